@@ -1,0 +1,42 @@
+#ifndef BQ_CONVERSION_PASSES_TD
+#define BQ_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+defvar BQ_LoweredDialects = [
+  "::mlir::arith::ArithDialect", "::mlir::bufferization::BufferizationDialect",
+  "::mlir::func::FuncDialect", "::mlir::linalg::LinalgDialect",
+  "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+  "::mlir::tensor::TensorDialect"
+];
+
+def BQToLinalgPass : Pass<"bq-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Lower to upstream linalg, following each declaration";
+  let description = [{
+    The reference lowering. A quantized tensor becomes a `tensor<NxBxi8>` of
+    its rows' bytes, and each op becomes `linalg` on tensors. `bq.weight`
+    becomes a call to the runtime's `bqrt_read_weight`.
+  }];
+  let dependentDialects = BQ_LoweredDialects;
+}
+
+def BQToVectorPass : Pass<"bq-to-vector", "::mlir::ModuleOp"> {
+  let summary = "Lower to vectorized, threaded CPU kernels";
+  let description = [{
+    Replaces `bq.pack`, `bq.dequantize` and `bq.matmul` with calls to kernels in
+    `scf`, `vector` and `memref`, one per format, shape and precision. The
+    weights must be packed. Everything else stays on tensors, for upstream
+    bufferization. A remark in the category `bq` names each matmul's kernel,
+    and why a faster one was refused.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"host"}],
+           "host, or an LLVM x86 CPU name">
+  ];
+  let dependentDialects = !listconcat(BQ_LoweredDialects, [
+    "::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ]);
+}
+
+#endif // BQ_CONVERSION_PASSES_TD

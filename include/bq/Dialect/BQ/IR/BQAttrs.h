@@ -1,0 +1,44 @@
+//===- BQAttrs.h - Formats and their expressions ----------------*- C++ -*-===//
+
+#ifndef BQ_DIALECT_BQ_IR_BQATTRS_H
+#define BQ_DIALECT_BQ_IR_BQATTRS_H
+
+#include "mlir/IR/BuiltinAttributes.h"
+
+#include "bq/Dialect/BQ/IR/BQEnums.h.inc"
+
+namespace mlir::bq {
+
+/// An expression is a 32-bit signed integer or an f32.
+enum class ExprKind : uint8_t {
+  Index,
+  Integer,
+  Float,
+  UnsignedField,
+  SignedField,
+  FromBits,
+  Lookup,
+  ToFloat,
+  Select,
+  Neg,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  FloorDiv,
+  Mod,
+  Shl,
+  Shr,
+  And,
+  Or,
+  Xor,
+  Eq,
+  Lt,
+};
+
+} // namespace mlir::bq
+
+#define GET_ATTRDEF_CLASSES
+#include "bq/Dialect/BQ/IR/BQAttrs.h.inc"
+
+#endif // BQ_DIALECT_BQ_IR_BQATTRS_H

@@ -1,0 +1,88 @@
+#ifndef BQ_DIALECT_BQ_IR_BQATTRS_TD
+#define BQ_DIALECT_BQ_IR_BQATTRS_TD
+
+include "bq/Dialect/BQ/IR/BQDialect.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+
+// Bytecode stores these numbers, so cases are only ever appended.
+def BQ_Precision : I32EnumAttr<"Precision", "the precision of activations", [
+    I32EnumAttrCase<"F32", 0, "f32">,
+    I32EnumAttrCase<"BF16", 1, "bf16">,
+    I32EnumAttrCase<"Int8", 2, "int8">]> {
+  let cppNamespace = "::mlir::bq";
+}
+
+def BQ_ExprAttr : AttrDef<BQ_Dialect, "Expr"> {
+  let attrName = "bq.expr";
+  let summary = "A node of a format's expression";
+  let description = [{
+    Expressions have no syntax outside `#bq.format`. They are attributes so
+    that equal subexpressions are one object.
+  }];
+  let parameters = (ins
+    "ExprKind":$kind,
+    ArrayRefParameter<"ExprAttr", "the operands">:$operands,
+    // An integer's value, a float's bits or a field's width.
+    "int64_t":$immediate,
+    // A lookup's table, or the type that bits are read as.
+    "Attribute":$payload,
+    "bool":$floating);
+  let extraClassDeclaration = [{
+    static ExprAttr getIndex(MLIRContext *context);
+    static ExprAttr getInteger(MLIRContext *context, int64_t value);
+    static ExprAttr getFloat(MLIRContext *context, float value);
+    static ExprAttr getField(bool isSigned, int64_t width, ExprAttr offset);
+    static ExprAttr getFromBits(Type type, ArrayRef<ExprAttr> words);
+    static ExprAttr getLookup(DenseElementsAttr table,
+                              ArrayRef<ExprAttr> indices);
+    /// Applies an operator, converting integers that meet floats.
+    static ExprAttr getOperator(ExprKind kind, ArrayRef<ExprAttr> operands);
+
+    ExprAttr toFloat() const;
+    ExprAttr withOperands(ArrayRef<ExprAttr> operands) const;
+
+    ExprAttr getOperand(unsigned index) const { return getOperands()[index]; }
+    bool isField() const;
+    float getFloatValue() const;
+    Type getBitsType() const;
+    DenseElementsAttr getTable() const;
+
+    /// Every distinct node under this one, operands before their users.
+    SmallVector<ExprAttr> getPostOrder() const;
+  }];
+}
+
+def BQ_FormatAttr : AttrDef<BQ_Dialect, "Format"> {
+  let mnemonic = "format";
+  let summary = "A block format";
+  let description = [{
+    States the size of a block and gives the value of element `i` as a pure
+    function of the block's bits. Formats are compared by structure, and
+    built-in ones parse and print by name. [Formats](Formats.md) has the
+    grammar.
+
+    ```mlir
+    #bq.format<elements = 32, bytes = 18,
+      d = f16 at 0,
+      q = u4 at 16 + (i mod 16) * 8 + (i floordiv 16) * 4,
+      value = d * (q - 8)>
+    #bq.format<q4_0>
+    ```
+
+    Constraints, each for every element:
+
+    - (C1) A block has 1 to 1024 elements and 1 to 8192 bytes.
+    - (C2) A field's offset depends only on `i`.
+    - (C3) A field lies inside the block.
+    - (C4) Every integer fits in 32 signed bits.
+    - (C5) A shift is by 0 to 31 bits, and an integer divisor is positive.
+    - (C6) An index lies inside its table.
+  }];
+  let parameters = (ins "int64_t":$elements, "int64_t":$bytes,
+                        "ExprAttr":$value);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
+#endif // BQ_DIALECT_BQ_IR_BQATTRS_TD

@@ -1,0 +1,32 @@
+//===- CpuTarget.h - The CPU that code is generated for ---------*- C++ -*-===//
+
+#ifndef BQ_TARGET_CPUTARGET_H
+#define BQ_TARGET_CPUTARGET_H
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace mlir::bq {
+
+struct CpuTarget {
+  /// Resolves `host` or an LLVM x86 CPU name such as `x86-64-v3` or `znver4`.
+  static llvm::Expected<CpuTarget> get(llvm::StringRef name);
+
+  bool has(llvm::StringRef feature) const {
+    return llvm::is_contained(features, feature);
+  }
+
+  std::string triple;
+  /// The CPU that LLVM schedules for. It enables no instructions.
+  std::string tuneCpu;
+  /// The extensions that code may use beyond the architecture's baseline, in
+  /// LLVM's spelling. The runtime can check for each of them.
+  llvm::SmallVector<llvm::StringRef> features;
+};
+
+} // namespace mlir::bq
+
+#endif // BQ_TARGET_CPUTARGET_H

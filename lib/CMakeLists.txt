@@ -1,0 +1,6 @@
+# Each folder depends only on those above it.
+add_subdirectory(Target)
+add_subdirectory(Dialect/BQ/IR)
+add_subdirectory(Analysis)
+add_subdirectory(Transforms)
+add_subdirectory(Conversion)

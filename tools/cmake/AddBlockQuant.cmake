@@ -1,0 +1,57 @@
+# Helpers that give every library, tool and generated file the same settings.
+
+add_library(BQSettings INTERFACE)
+target_include_directories(BQSettings INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(BQSettings SYSTEM INTERFACE
+  ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_compile_options(BQSettings INTERFACE
+  -Wall -Wextra -Wno-unused-parameter -fno-exceptions
+  $<$<BOOL:${BQ_WERROR}>:-Werror>)
+target_link_libraries(BQSettings INTERFACE MLIR LLVM)
+
+add_custom_target(bq-generated)
+
+# bq_tablegen(<input.td> <output> <mlir-tblgen flag>...)
+function(bq_tablegen input output)
+  set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})
+  cmake_path(GET path PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(OUTPUT ${path}
+    COMMAND mlir-tblgen ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${input}
+      -I ${PROJECT_SOURCE_DIR}/include -I ${LLVM_INCLUDE_DIR}
+      --write-if-changed -o ${path} -d ${path}.d
+    DEPENDS ${input}
+    DEPFILE ${path}.d)
+  string(MAKE_C_IDENTIFIER "bq_${output}" target)
+  add_custom_target(${target} DEPENDS ${path})
+  add_dependencies(bq-generated ${target})
+endfunction()
+
+# bq_embed(<target> <file> <name>) lets the target write
+# `const unsigned char bytes[] = {` `#include "<name>"` `};`.
+function(bq_embed target file name)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Embed.cmake)
+  add_custom_command(OUTPUT ${folder}/${name}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${file} -DOUTPUT=${folder}/${name}
+      -P ${script}
+    DEPENDS ${file} ${script})
+  target_sources(${target} PRIVATE ${folder}/${name})
+  target_include_directories(${target} SYSTEM PRIVATE ${folder})
+endfunction()
+
+# bq_add_library(<name> <source>... [LINK <library>...])
+function(bq_add_library name)
+  cmake_parse_arguments(ARG "" "" LINK ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC BQSettings ${ARG_LINK})
+  add_dependencies(${name} bq-generated)
+endfunction()
+
+# bq_add_tool(<name> <source>... [LINK <library>...])
+function(bq_add_tool name)
+  cmake_parse_arguments(ARG "" "" LINK ${ARGN})
+  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE BQSettings ${ARG_LINK})
+  add_dependencies(${name} bq-generated)
+endfunction()
