@@ -1,0 +1,45 @@
+//===- Import.h - Checkpoints to IR -----------------------------*- C++ -*-===//
+
+#ifndef BQ_IMPORT_IMPORT_H
+#define BQ_IMPORT_IMPORT_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+#include <string>
+#include <vector>
+
+namespace mlir::bq {
+class FormatRegistry;
+
+struct ImportOptions {
+  /// Selects the tensors in whose name this regular expression finds a match.
+  /// An empty one selects all.
+  std::string tensors;
+  /// The `type` of `--bq-round-activations`.
+  std::string activations = "auto";
+  /// Files of `bq.declare` ops that add to the built-in formats.
+  std::vector<std::string> formatFiles;
+};
+
+/// Whether `path` is for the importer rather than the IR parser. That includes
+/// what was only meant to be a checkpoint, which the importer can explain.
+bool isCheckpoint(StringRef path);
+
+/// Builds `dequantize_NAME` and `matmul_NAME` for each selected tensor, or
+/// emits one error and returns null. An error about the checkpoint has no
+/// location; its text names the file.
+OwningOpRef<ModuleOp> importKernels(MLIRContext *context, StringRef path,
+                                    const ImportOptions &options);
+
+/// Checks that the file of each `bq.weight` is long enough and, if it is a
+/// GGUF file, still has such a tensor at that offset.
+LogicalResult verifyWeightSources(ModuleOp module);
+
+/// Returns the built-in formats together with those that `files` declare.
+FailureOr<FormatRegistry> loadFormats(MLIRContext *context,
+                                      ArrayRef<std::string> files);
+
+} // namespace mlir::bq
+
+#endif // BQ_IMPORT_IMPORT_H
