@@ -1,0 +1,11 @@
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_program(BQ_LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+
+add_custom_target(check-bq
+  COMMAND ${BQ_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
+  USES_TERMINAL)
+add_dependencies(check-bq
+  BQPlugin
+  bq-opt
+)

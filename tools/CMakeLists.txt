@@ -1,0 +1,2 @@
+add_subdirectory(bq-opt)
+add_subdirectory(bq-plugin)

@@ -1,0 +1,1 @@
+bq_add_library(BQTarget CpuTarget.cpp)

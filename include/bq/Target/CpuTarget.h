@@ -20,6 +20,8 @@ struct CpuTarget {
   }
 
   std::string triple;
+  /// The CPU that has only the architecture's baseline.
+  std::string baselineCpu;
   /// The CPU that LLVM schedules for. It enables no instructions.
   std::string tuneCpu;
   /// The extensions that code may use beyond the architecture's baseline, in

@@ -1,0 +1,47 @@
+//===- Compiler.h - From a module to a native library -----------*- C++ -*-===//
+//
+// The module's context needs the dialects of `registerAllDialects`. Compiling
+// consumes the module, and reports failures as diagnostics.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef BQ_COMPILER_COMPILER_H
+#define BQ_COMPILER_COMPILER_H
+
+#include "bq/Compiler/Library.h"
+#include "mlir/IR/BuiltinOps.h"
+
+#include <string>
+
+namespace mlir::bq {
+
+enum class OutputKind : uint8_t {
+  /// A `.so`, `.o` or `.a`, as the output's name says.
+  Binary,
+  LLVMIR,
+  Assembly,
+};
+
+struct CompileOptions {
+  /// `reference`, or a name that `CpuTarget` knows.
+  std::string target = "host";
+  /// Starts every exported name. By default, the output's stem.
+  std::string prefix;
+  /// If set, the only public function that is kept.
+  std::string function;
+  /// Without pthreadpool, the library needs only libc and libm.
+  bool threadPool = true;
+  OutputKind kind = OutputKind::Binary;
+};
+
+/// Writes `outputPath`, and beside a binary its `.h` and `.weights` files.
+LogicalResult compile(OwningOpRef<ModuleOp> module, StringRef outputPath,
+                      const CompileOptions &options);
+
+/// Compiles to temporary files that live as long as the result.
+FailureOr<Library> compileAndLoad(OwningOpRef<ModuleOp> module,
+                                  const CompileOptions &options);
+
+} // namespace mlir::bq
+
+#endif // BQ_COMPILER_COMPILER_H

@@ -1,0 +1,38 @@
+"""Configures lit, which defines `config` before it runs this file."""
+# ruff: noqa: F821
+
+import os
+import shutil
+from pathlib import Path
+
+import lit.formats
+
+source = Path(config.bq_source_root)
+build = Path(config.bq_build_root)
+llvm_lib = Path(config.llvm_lib_dir)
+
+config.name = "BlockQuant"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test", ".py"]
+config.excludes = ["Inputs", "lit.cfg.py"]
+config.test_source_root = str(source / "test")
+config.test_exec_root = str(build / "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
+)
+config.environment["PYTHONPATH"] = str(source / "test" / "Inputs")
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+
+config.substitutions += [
+    ("%python", config.python),
+    ("%cc", "cc -std=c11 -Wall -Wextra -Werror"),
+    ("%plugin", str(build / "lib" / "libBQPlugin.so")),
+    ("%runtime", str(build / "lib" / "libBQRuntime.so")),
+    ("%runner_utils", str(llvm_lib / "libmlir_runner_utils.so")),
+    ("%c_runner_utils", str(llvm_lib / "libmlir_c_runner_utils.so")),
+    ("%source_root", str(source)),
+]
+
+if shutil.which("qemu-x86_64"):
+    config.available_features.add("qemu")

@@ -1,0 +1,1 @@
+bq_add_tool(bq-opt bq-opt.cpp LINK BQPipelines)
