@@ -1,0 +1,6 @@
+bq_add_library(BQAnalysis
+  CodeTable.cpp
+  NormalForm.cpp
+  PackedLayout.cpp
+  SlotChoice.cpp
+  LINK BQDialect)

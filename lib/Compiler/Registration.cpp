@@ -2,12 +2,16 @@
 
 #include "bq/Compiler/Registration.h"
 
+#include "bq/Dialect/BQ/IR/BQDialect.h"
+#include "bq/Transforms/Passes.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 
 using namespace mlir;
 
-void bq::registerDialect(DialectRegistry &registry) {}
+void bq::registerDialect(DialectRegistry &registry) {
+  registry.insert<BQDialect>();
+}
 
 void bq::registerAllDialects(DialectRegistry &registry) {
   mlir::registerAllDialects(registry);
@@ -15,4 +19,4 @@ void bq::registerAllDialects(DialectRegistry &registry) {
   registerDialect(registry);
 }
 
-void bq::registerPasses() {}
+void bq::registerPasses() { registerBQTransformsPasses(); }

@@ -1,0 +1,5 @@
+bq_add_library(BQTransforms
+  HoistWeights.cpp
+  PackWeights.cpp
+  RoundActivations.cpp
+  LINK BQAnalysis)

@@ -49,7 +49,7 @@ def BQ_ExprAttr : AttrDef<BQ_Dialect, "Expr"> {
     DenseElementsAttr getTable() const;
 
     /// Every distinct node under this one, operands before their users.
-    SmallVector<ExprAttr> getPostOrder() const;
+    std::vector<ExprAttr> getPostOrder() const;
   }];
 }
 

@@ -1,0 +1,42 @@
+//===- CodeTable.h - A code's every possible value --------------*- C++ -*-===//
+//
+// A code usually depends on a few bits. Trying them all reveals what it is
+// (integers, halves, exact in bf16) whatever way the declaration spells it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef BQ_ANALYSIS_CODETABLE_H
+#define BQ_ANALYSIS_CODETABLE_H
+
+#include "bq/Dialect/BQ/IR/FormatFacts.h"
+
+#include <optional>
+
+namespace mlir::bq {
+
+/// Bits `[position, position + width)` of a code table's index.
+struct CodeInput {
+  bool isGrid() const { return !dictionary.empty(); }
+
+  /// A field, or a grid: a lookup `table[field, f(i)]`.
+  ExprAttr expr;
+  int64_t position = 0;
+  int64_t width = 0;
+  /// The distinct entries of a grid. The input is an index into them.
+  SmallVector<double> dictionary;
+};
+
+struct CodeTable {
+  /// Fails if `code` depends on `i` itself or on more than eight bits.
+  static std::optional<CodeTable> get(ExprAttr code, const FormatFacts &facts);
+
+  SmallVector<CodeInput, 2> inputs;
+  SmallVector<double> values;
+};
+
+/// An entry of an integer or float table, by its row-major index.
+double getTableEntry(DenseElementsAttr table, int64_t index);
+
+} // namespace mlir::bq
+
+#endif // BQ_ANALYSIS_CODETABLE_H

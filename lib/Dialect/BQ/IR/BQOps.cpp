@@ -1,0 +1,151 @@
+//===- BQOps.cpp - Operations of the bq dialect ---------------------------===//
+
+#include "bq/Dialect/BQ/IR/BQOps.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::bq;
+
+#define GET_OP_CLASSES
+#include "bq/Dialect/BQ/IR/BQOps.cpp.inc"
+
+static RankedTensorType getDecodedType(QuantizedType type) {
+  return RankedTensorType::get({type.getRows(), type.getColumns()},
+                               Float32Type::get(type.getContext()));
+}
+
+LogicalResult FromBytesOp::verify() {
+  RankedTensorType found = getBytes().getType();
+  Type expected = found.clone({getType().getRows(), getType().getRowBytes()});
+  if (found != expected) // (C1)
+    return emitOpError() << "needs " << expected << " to make " << getType()
+                         << ", but was given " << found;
+  return success();
+}
+
+void DequantizeOp::build(OpBuilder &builder, OperationState &state,
+                         Value weights) {
+  build(builder, state, getDecodedType(cast<QuantizedType>(weights.getType())),
+        weights);
+}
+
+LogicalResult DequantizeOp::verify() {
+  Type expected = getDecodedType(getWeights().getType());
+  if (getType() != expected) // (C1)
+    return emitOpError() << "gives " << expected << ", not " << getType();
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// RoundActivationsOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult RoundActivationsOp::verify() {
+  if (getType().isDynamicDim(1)) // (C1)
+    return emitOpError() << "needs rows of a static length, but was given "
+                         << getType();
+  return success();
+}
+
+OpFoldResult RoundActivationsOp::fold(FoldAdaptor) {
+  // Rounding to int8 twice is not a no-op: the second scale may be an ulp off.
+  auto earlier = getInput().getDefiningOp<RoundActivationsOp>();
+  if (getPrecision() == Precision::F32 ||
+      (getPrecision() == Precision::BF16 && earlier &&
+       earlier.getPrecision() == Precision::BF16))
+    return getInput();
+  return {};
+}
+
+LogicalResult
+RoundActivationsOp::reifyResultShapes(OpBuilder &builder,
+                                      ReifiedRankedShapedTypeDims &shapes) {
+  shapes.push_back(tensor::getMixedSizes(builder, getLoc(), getInput()));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// MatmulOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult MatmulOp::inferReturnTypes(MLIRContext *,
+                                         std::optional<Location> location,
+                                         ValueRange operands, DictionaryAttr,
+                                         OpaqueProperties, RegionRange,
+                                         SmallVectorImpl<Type> &types) {
+  auto input = dyn_cast<RankedTensorType>(operands[0].getType());
+  auto weights = dyn_cast<QuantizedType>(operands[1].getType());
+  if (!input || input.getRank() != 2 || !weights)
+    return emitOptionalError(
+        location,
+        "'bq.matmul' op needs a 2-D tensor and a quantized tensor, "
+        "but was given ",
+        operands[0].getType(), " and ", operands[1].getType());
+  types.push_back(input.clone({input.getDimSize(0), weights.getRows()}));
+  return success();
+}
+
+LogicalResult MatmulOp::verify() {
+  int64_t columns = getWeights().getType().getColumns();
+  if (getInput().getType().getDimSize(1) != columns) // (C1)
+    return emitOpError() << "needs input rows of " << columns
+                         << " elements, like the weights', but was given "
+                         << getInput().getType();
+  return success();
+}
+
+/// Looks through a cast that only hides the number of rows.
+LogicalResult MatmulOp::canonicalize(MatmulOp op, PatternRewriter &rewriter) {
+  auto cast = op.getInput().getDefiningOp<tensor::CastOp>();
+  if (!tensor::canFoldIntoConsumerOp(cast))
+    return failure();
+  Value product =
+      create(rewriter, op.getLoc(), cast.getSource(), op.getWeights());
+  rewriter.replaceOpWithNewOp<tensor::CastOp>(op, op.getType(), product);
+  return success();
+}
+
+LogicalResult MatmulOp::reifyResultShapes(OpBuilder &builder,
+                                          ReifiedRankedShapedTypeDims &shapes) {
+  shapes.push_back({tensor::getMixedSize(builder, getLoc(), getInput(), 0),
+                    builder.getIndexAttr(getType().getDimSize(1))});
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Packing, the arena and threads
+//===----------------------------------------------------------------------===//
+
+OpFoldResult PackOp::fold(FoldAdaptor) {
+  return getWeights().getType().getPacked() ? getWeights() : OpFoldResult();
+}
+
+LogicalResult ArenaStoreOp::verify() {
+  auto function = (*this)->getParentOfType<FunctionOpInterface>();
+  if (!function || function.getName() != kInitializerName) // (C1)
+    return emitOpError() << "may appear only in @" << kInitializerName;
+  return success();
+}
+
+LogicalResult ArenaViewOp::verify() {
+  if (!getType().hasStaticShape() ||
+      !getType().getLayout().isIdentity()) // (C1)
+    return emitOpError() << "gives a static shape in the identity layout, not "
+                         << getType();
+  return success();
+}
+
+LogicalResult ParallelOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  SmallVector<Type> inputs{getCount().getType()};
+  llvm::append_range(inputs, getArguments().getTypes());
+  Type expected = FunctionType::get(getContext(), inputs, {});
+  auto task = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(
+      *this, getTaskAttr());
+  if (!task || task.getFunctionType() != expected) // (C1)
+    return emitOpError() << "needs " << getTaskAttr()
+                         << " to be a function of type " << expected;
+  return success();
+}

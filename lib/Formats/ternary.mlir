@@ -1,0 +1,12 @@
+// Formats whose codes are -1, 0 and 1.
+
+// A byte is a base-3 fraction of five digits (four in the last four bytes).
+// A wrapping multiply brings the wanted digit to the top.
+bq.declare "tq1_0" gguf 34 = #bq.format<elements = 256, bytes = 54,
+  powers = [1, 3, 9, 27, 81],
+  byte = select(i lt 160, i mod 32, select(i lt 240, 32 + i mod 16, 48 + i mod 4)),
+  digit = select(i lt 160, i floordiv 32,
+                 select(i lt 240, (i - 160) floordiv 16, (i - 240) floordiv 4)),
+  fraction = (u8 at byte * 8) * powers[digit] and 255,
+  d = f16 at 416,
+  value = d * ((fraction * 3 shr 8) - 1)>

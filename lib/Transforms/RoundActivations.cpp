@@ -1,0 +1,62 @@
+//===- RoundActivations.cpp - Opts matmuls in to less precision -----------===//
+
+#include "bq/Analysis/NormalForm.h"
+#include "bq/Dialect/BQ/IR/BQOps.h"
+#include "bq/Transforms/Passes.h"
+
+namespace mlir::bq {
+#define GEN_PASS_DEF_ROUNDACTIVATIONSPASS
+#include "bq/Transforms/Passes.h.inc"
+} // namespace mlir::bq
+
+using namespace mlir;
+using namespace mlir::bq;
+
+namespace {
+
+struct RoundActivations : bq::impl::RoundActivationsPassBase<RoundActivations> {
+  using Base::Base;
+
+  LogicalResult
+  initializeOptions(StringRef options,
+                    function_ref<LogicalResult(const Twine &)> error) override {
+    bool isBare = !options.empty() && !options.contains('=');
+    return Base::initializeOptions((isBare ? "type=" : "") + options.str(),
+                                   error);
+  }
+
+  LogicalResult initialize(MLIRContext *context) override {
+    requested = symbolizePrecision(type);
+    if (requested || type == "auto")
+      return success();
+    return emitError(UnknownLoc::get(context))
+           << "activations are auto, int8, bf16 or f32, not '" << type << "'";
+  }
+
+  void runOnOperation() override {
+    getOperation()->walk([&](MatmulOp op) {
+      Precision precision = choose(op.getWeights().getType().getFormat());
+      if (precision == Precision::F32 ||
+          op.getInput().getDefiningOp<RoundActivationsOp>())
+        return;
+      OpBuilder builder(op);
+      op.getInputMutable().assign(RoundActivationsOp::create(
+          builder, op.getLoc(), op.getInput(), precision));
+    });
+  }
+
+private:
+  Precision choose(FormatAttr format) {
+    if (requested)
+      return *requested;
+    auto [entry, isNew] = precisions.try_emplace(format);
+    if (isNew)
+      entry->second = getCodePrecision(PackedLayout(format));
+    return entry->second;
+  }
+
+  std::optional<Precision> requested;
+  DenseMap<FormatAttr, Precision> precisions;
+};
+
+} // namespace
