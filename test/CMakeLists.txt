@@ -7,5 +7,6 @@ add_custom_target(check-bq
   USES_TERMINAL)
 add_dependencies(check-bq
   BQPlugin
+  bq-import
   bq-opt
 )

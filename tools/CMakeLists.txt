@@ -1,2 +1,3 @@
 add_subdirectory(bq-opt)
 add_subdirectory(bq-plugin)
+add_subdirectory(bq-import)

@@ -1,0 +1,1 @@
+bq_add_library(BQCheckpoint FileKind.cpp GgufFile.cpp GgufShards.cpp)

@@ -1,0 +1,362 @@
+//===- GgufFile.cpp - Reads the header of one GGUF file -------------------===//
+
+#include "bq/Checkpoint/FileKind.h"
+#include "bq/Checkpoint/Gguf.h"
+
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace llvm;
+using namespace mlir::bq;
+
+namespace {
+
+enum class ValueType : uint8_t {
+  U8,
+  I8,
+  U16,
+  I16,
+  U32,
+  I32,
+  F32,
+  Bool,
+  String,
+  Array,
+  U64,
+  I64,
+  F64
+};
+
+/// The size of each type of value; for a string or an array, the least size.
+constexpr uint8_t kValueBytes[] = {1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8};
+constexpr uint64_t kLeastEntryBytes = 8 + 4 + 1;
+constexpr uint64_t kLeastTensorBytes = 8 + 4 + 4 + 8;
+
+constexpr uint64_t kDefaultAlignment = 32;
+constexpr uint64_t kMaxNameBytes = 65535;
+constexpr unsigned kMaxArrayDepth = 16;
+
+struct Value {
+  ValueType type;
+  StringRef bytes;
+};
+
+} // namespace
+
+static uint64_t getLeastBytes(ValueType type) {
+  return kValueBytes[to_underlying(type)];
+}
+
+/// Returns nothing unless `value` is an integer and not negative.
+static std::optional<uint64_t> getUnsigned(Value value) {
+  using enum ValueType;
+  bool isSigned = is_contained({I8, I16, I32, I64}, value.type);
+  if (!isSigned && !is_contained({U8, U16, U32, U64}, value.type))
+    return std::nullopt;
+  if (isSigned && (value.bytes.bytes_end()[-1] & 0x80))
+    return std::nullopt;
+  uint64_t result = 0;
+  for (uint8_t byte : reverse(value.bytes.bytes()))
+    result = result << 8 | byte;
+  return result;
+}
+
+/// Keeps the first fault that it meets, and reads only zeros from then on, so
+/// that the grammar below needs no check after each field.
+class GgufFile::Parser {
+public:
+  explicit Parser(GgufFile &file)
+      : file(file), contents(file.buffer->getBuffer()), rest(contents) {}
+
+  Error parse();
+
+private:
+  bool ok() const { return fault.empty(); }
+  void fail(const Twine &cause);
+
+  StringRef readBytes(uint64_t size);
+  uint32_t readU32();
+  uint64_t readU64();
+  uint64_t readCount(StringRef what, uint64_t leastBytesEach);
+  StringRef readName();
+  ValueType readValueType();
+  void skipValues(ValueType type, uint64_t count, unsigned depth);
+
+  void readVersion();
+  void readEntry();
+  void readTensor();
+  std::optional<uint64_t> lookUpUnsigned(StringRef key);
+  void placeTensors(uint64_t alignment);
+  void measureRoom();
+
+  GgufFile &file;
+  StringRef contents;
+  StringRef rest;
+  DenseMap<StringRef, Value> metadata;
+  /// The key or tensor being read, if any, which a fault names.
+  StringRef subjectKind;
+  std::optional<StringRef> subject;
+  std::string fault;
+};
+
+void GgufFile::Parser::fail(const Twine &cause) {
+  if (!ok())
+    return;
+  fault = subject
+              ? (subjectKind + " " + quoteName(*subject) + ": " + cause).str()
+              : cause.str();
+}
+
+StringRef GgufFile::Parser::readBytes(uint64_t size) {
+  if (size > rest.size())
+    fail(formatv("the file is cut short: it ends inside its header, after {0} "
+                 "bytes",
+                 contents.size()));
+  if (!ok())
+    return {};
+  StringRef bytes = rest.take_front(size);
+  rest = rest.drop_front(size);
+  return bytes;
+}
+
+uint32_t GgufFile::Parser::readU32() {
+  StringRef bytes = readBytes(4);
+  return ok() ? support::endian::read32le(bytes.data()) : 0;
+}
+
+uint64_t GgufFile::Parser::readU64() {
+  StringRef bytes = readBytes(8);
+  return ok() ? support::endian::read64le(bytes.data()) : 0;
+}
+
+/// Bounding each count by the bytes that are left keeps time and memory linear
+/// in the size of the file, and products of counts and sizes from overflowing.
+uint64_t GgufFile::Parser::readCount(StringRef what, uint64_t leastBytesEach) {
+  uint64_t count = readU64();
+  if (count > rest.size() / leastBytesEach)
+    fail(formatv("the file is cut short or corrupt: {0} {1} cannot fit in the "
+                 "remaining {2} bytes",
+                 count, what, rest.size()));
+  return ok() ? count : 0;
+}
+
+StringRef GgufFile::Parser::readName() {
+  subject.reset();
+  uint64_t size = readCount("bytes of a name", 1);
+  if (size > kMaxNameBytes)
+    fail(formatv("a name has {0} bytes, and the limit is {1}", size,
+                 kMaxNameBytes));
+  subject = readBytes(size);
+  return *subject;
+}
+
+ValueType GgufFile::Parser::readValueType() {
+  uint32_t type = readU32();
+  if (type >= std::size(kValueBytes))
+    fail(formatv("unknown value type {0}", type));
+  return ok() ? static_cast<ValueType>(type) : ValueType::U8;
+}
+
+void GgufFile::Parser::skipValues(ValueType type, uint64_t count,
+                                  unsigned depth) {
+  if (type == ValueType::String) {
+    for (uint64_t i = 0; i < count && ok(); ++i)
+      readBytes(readCount("bytes of a string", 1));
+  } else if (type == ValueType::Array) {
+    if (depth == kMaxArrayDepth)
+      fail(formatv("arrays nest more than {0} deep", kMaxArrayDepth));
+    for (uint64_t i = 0; i < count && ok(); ++i) {
+      ValueType element = readValueType();
+      skipValues(element, readCount("array elements", getLeastBytes(element)),
+                 depth + 1);
+    }
+  } else {
+    readBytes(count * getLeastBytes(type));
+  }
+}
+
+void GgufFile::Parser::readVersion() {
+  uint32_t version = readU32();
+  // No flag gives the byte order, but versions are small numbers.
+  if (version != 0 && (version & 0xFFFF) == 0)
+    fail("the file is big-endian GGUF, which is not supported; convert it with "
+         "gguf-convert-endian");
+  else if (version != 2 && version != 3)
+    fail(formatv("GGUF version {0} is not supported, only 2 and 3", version));
+}
+
+void GgufFile::Parser::readEntry() {
+  StringRef key = readName();
+  ValueType type = readValueType();
+  StringRef start = rest;
+  skipValues(type, /*count=*/1, /*depth=*/0);
+  if (!metadata.try_emplace(key, Value{type, start.drop_back(rest.size())})
+           .second)
+    fail("appears twice");
+}
+
+void GgufFile::Parser::readTensor() {
+  GgufTensor &tensor = file.tensors.emplace_back();
+  tensor.name = readName();
+  uint32_t rank = readU32();
+  for (uint32_t axis = 0; axis < rank && ok(); ++axis) {
+    auto size = static_cast<int64_t>(readU64());
+    int64_t &extent = axis == 0 ? tensor.columns : tensor.rows;
+    if (size < 0 || MulOverflow(extent, size, extent) ||
+        !checkedMul(tensor.rows, tensor.columns))
+      fail("the number of elements overflows 63 bits");
+  }
+  tensor.type = readU32();
+  tensor.offset = readU64();
+}
+
+std::optional<uint64_t> GgufFile::Parser::lookUpUnsigned(StringRef key) {
+  auto entry = metadata.find(key);
+  if (!ok() || entry == metadata.end())
+    return std::nullopt;
+  subject = key;
+  std::optional<uint64_t> value = getUnsigned(entry->second);
+  if (!value)
+    fail("the value must be an integer that is not negative");
+  return value;
+}
+
+/// Makes offsets count from the start of the file rather than of the data.
+void GgufFile::Parser::placeTensors(uint64_t alignment) {
+  uint64_t dataStart = alignTo(contents.size() - rest.size(), alignment);
+  for (GgufTensor &tensor : file.tensors) {
+    subject = tensor.name;
+    if (tensor.offset % alignment != 0)
+      fail(formatv("offset {0} is not a multiple of the alignment, {1}",
+                   tensor.offset, alignment));
+    tensor.offset = SaturatingAdd(dataStart, tensor.offset);
+    if (tensor.offset > contents.size())
+      fail(formatv("the file is cut short or corrupt: it has {0} bytes, and "
+                   "the tensor starts beyond them",
+                   contents.size()));
+  }
+}
+
+void GgufFile::Parser::measureRoom() {
+  auto byOffset = to_vector(make_pointer_range(file.tensors));
+  // An empty tensor shares its offset with the one that follows it.
+  sort(byOffset, [](const GgufTensor *a, const GgufTensor *b) {
+    return std::tuple(a->offset, a->rows && a->columns, a) <
+           std::tuple(b->offset, b->rows && b->columns, b);
+  });
+  uint64_t end = contents.size();
+  for (GgufTensor *tensor : reverse(byOffset)) {
+    tensor->room = end - tensor->offset;
+    end = tensor->offset;
+  }
+}
+
+Error GgufFile::Parser::parse() {
+  readBytes(4); // The magic number.
+  readVersion();
+  uint64_t tensorCount = readCount("tensors", kLeastTensorBytes);
+  uint64_t entryCount = readCount("metadata entries", kLeastEntryBytes);
+
+  subjectKind = "key";
+  for (uint64_t i = 0; i < entryCount && ok(); ++i)
+    readEntry();
+  uint64_t alignment =
+      lookUpUnsigned("general.alignment").value_or(kDefaultAlignment);
+  if (alignment == 0 || !isUInt<32>(alignment))
+    fail(
+        formatv("the value must be from 1 to 2^32 - 1, but is {0}", alignment));
+  file.split.index = lookUpUnsigned("split.no").value_or(0);
+  // Merging shards leaves a count of zero behind.
+  file.split.count =
+      std::max<uint64_t>(lookUpUnsigned("split.count").value_or(1), 1);
+  file.split.tensors = lookUpUnsigned("split.tensors.count");
+
+  subjectKind = "tensor";
+  for (uint64_t i = 0; i < tensorCount && ok(); ++i)
+    readTensor();
+  if (ok())
+    placeTensors(alignment);
+  if (!ok())
+    return file.error(fault);
+  measureRoom();
+  return Error::success();
+}
+
+/// Says why `contents` is not GGUF, or returns nothing if it may be.
+static std::optional<StringRef> explainForeignFile(StringRef contents) {
+  if (contents.empty())
+    return "the file is empty";
+  if (StringRef("GGUF").starts_with(contents))
+    return std::nullopt;
+  switch (identifyFile(contents)) {
+  case FileKind::Gguf:
+    return std::nullopt;
+  case FileKind::LegacyGgml:
+    return "this is a GGML file from before GGUF; convert it to GGUF";
+  case FileKind::Safetensors:
+    return "safetensors files are not supported yet; convert the model to GGUF";
+  case FileKind::LfsPointer:
+    return "this is a Git LFS pointer, not the checkpoint; run 'git lfs pull'";
+  case FileKind::Html:
+    return "this is an HTML page, not the checkpoint; download the raw file";
+  case FileKind::Unknown:
+    return "not a GGUF file: it does not start with 'GGUF'";
+  }
+  llvm_unreachable("every kind is handled");
+}
+
+static Error makeFileError(StringRef path, const Twine &cause) {
+  return createStringError(path + ": " + cause);
+}
+
+Expected<GgufFile> GgufFile::open(StringRef path) {
+  if (sys::fs::is_directory(path))
+    return makeFileError(path, "Hugging Face folders are not supported yet; "
+                               "name a GGUF file");
+  GgufFile file;
+  if (Error error = mapFile(path).moveInto(file.buffer))
+    return makeFileError(path, toString(std::move(error)));
+  if (auto cause = explainForeignFile(file.buffer->getBuffer()))
+    return file.error(*cause);
+  if (Error error = Parser(file).parse())
+    return error;
+  return file;
+}
+
+Error GgufFile::checkBlocks(const GgufTensor &tensor, int64_t blockElements,
+                            int64_t blockBytes) const {
+  if (tensor.columns % blockElements != 0)
+    return error(tensor, formatv("a row of {0} elements is not a whole number "
+                                 "of blocks of {1}",
+                                 tensor.columns, blockElements));
+  uint64_t bytes = SaturatingMultiply<uint64_t>(
+      tensor.rows * (tensor.columns / blockElements), blockBytes);
+  if (bytes <= tensor.room)
+    return Error::success();
+  bool isLast = tensor.offset + tensor.room == buffer->getBufferSize();
+  return error(
+      tensor, formatv("{0}: the tensor needs {1} bytes, and has {2}",
+                      isLast ? "the file is cut short" : "it overlaps the next",
+                      bytes, tensor.room));
+}
+
+Error GgufFile::error(const Twine &cause) const {
+  return makeFileError(getPath(), cause);
+}
+
+Error GgufFile::error(const GgufTensor &tensor, const Twine &cause) const {
+  return error("tensor " + quoteName(tensor.name) + ": " + cause);
+}
+
+std::string mlir::bq::quoteName(StringRef name) {
+  constexpr size_t kMaxShownBytes = 200;
+  std::string quoted = "'";
+  raw_string_ostream stream(quoted);
+  printEscapedString(name.take_front(kMaxShownBytes), stream);
+  stream << (name.size() > kMaxShownBytes ? "...'" : "'");
+  return quoted;
+}

@@ -1,0 +1,1 @@
+bq_add_tool(bq-import bq-import.cpp LINK BQImport)
