@@ -1,3 +1,3 @@
 bq_add_library(BQPipelines
   Registration.cpp
-  LINK BQTransforms BQTarget)
+  LINK BQToLinalg BQToVector BQTransforms)

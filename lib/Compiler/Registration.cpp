@@ -2,6 +2,7 @@
 
 #include "bq/Compiler/Registration.h"
 
+#include "bq/Conversion/Passes.h"
 #include "bq/Dialect/BQ/IR/BQDialect.h"
 #include "bq/Transforms/Passes.h"
 #include "mlir/InitAllDialects.h"
@@ -19,4 +20,7 @@ void bq::registerAllDialects(DialectRegistry &registry) {
   registerDialect(registry);
 }
 
-void bq::registerPasses() { registerBQTransformsPasses(); }
+void bq::registerPasses() {
+  registerBQTransformsPasses();
+  registerBQConversionPasses();
+}

@@ -1,0 +1,4 @@
+include_directories(.)
+add_subdirectory(Emit)
+add_subdirectory(BQToLinalg)
+add_subdirectory(BQToVector)

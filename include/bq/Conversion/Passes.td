@@ -7,7 +7,7 @@ defvar BQ_LoweredDialects = [
   "::mlir::arith::ArithDialect", "::mlir::bufferization::BufferizationDialect",
   "::mlir::func::FuncDialect", "::mlir::linalg::LinalgDialect",
   "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
-  "::mlir::tensor::TensorDialect"
+  "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
 ];
 
 def BQToLinalgPass : Pass<"bq-to-linalg", "::mlir::ModuleOp"> {
@@ -34,7 +34,7 @@ def BQToVectorPass : Pass<"bq-to-vector", "::mlir::ModuleOp"> {
            "host, or an LLVM x86 CPU name">
   ];
   let dependentDialects = !listconcat(BQ_LoweredDialects, [
-    "::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect",
+    "::mlir::LLVM::LLVMDialect",
     "::mlir::vector::VectorDialect"
   ]);
 }

@@ -1,0 +1,3 @@
+bq_add_library(BQToLinalg
+  BQToLinalg.cpp
+  LINK BQEmit)

@@ -1,0 +1,178 @@
+//===- IntegerProduct.cpp - Byte dot products -----------------------------===//
+//
+// For each group of columns with its own scale, a step computes
+//
+//   dot   = -bias * sum(a) + sum(byte * a)        exactly, in i32
+//   part += scale * dot + offset * sum(a)
+//
+// and ends with `result += activationScale * part`. Codes thus stay unsigned,
+// and what depends only on the activations `a` is computed when they are
+// rounded.
+//
+//===----------------------------------------------------------------------===//
+
+#include "BQToVector/ByteDecoder.h"
+#include "BQToVector/Product.h"
+#include "Emit/Rounding.h"
+#include "bq/Dialect/BQ/IR/BQOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::bq;
+
+static_assert(RoundActivationsOp::kBlockSize == kStepColumns);
+
+namespace {
+
+constexpr int64_t kQuads = kStepColumns / 4;
+
+class IntegerProduct : public Product {
+public:
+  IntegerProduct(const VectorIsa &isa, IntegerForm integerForm)
+      : isa(isa), form(std::move(integerForm)),
+        plan(isa.planByteDot(form.maxByte)), bias(form.bias - plan.bias),
+        groups(kStepColumns / form.groupSize) {}
+
+  StringRef getName() const override { return "integer dot products"; }
+  Schedule getSchedule() const override { return isa.getIntegerSchedule(); }
+
+  int64_t getRecordBytes() const override {
+    return getSumAt(form.offset ? groups : 0);
+  }
+  void storeActivations(Val values, Address record) const override;
+
+  int64_t getOperandCount() const override {
+    return getOffsetOperand(form.offset ? groups : 0);
+  }
+  WeightOperands decode(StepReader &reader) const override;
+
+  void accumulate(ArrayRef<WeightOperands> strips, ArrayRef<Address> records,
+                  MutableArrayRef<Val> sums) const override;
+
+private:
+  // A record has the codes, their scale, and then for each group the start of
+  // its dot product and the sum of its codes, where the form needs them.
+  static constexpr int64_t kScaleAt = kStepColumns;
+  static int64_t getStartAt(int64_t group) { return kScaleAt + 4 + 4 * group; }
+  int64_t getSumAt(int64_t group) const {
+    return getStartAt(bias ? groups : 0) + 4 * group;
+  }
+
+  // The operands are the quads of bytes, the scales, and any offsets.
+  static int64_t getScaleOperand(int64_t group) { return kQuads + group; }
+  int64_t getOffsetOperand(int64_t group) const {
+    return getScaleOperand(groups) + group;
+  }
+
+  Val broadcast(Address address, Type type) const {
+    return address.loadScalar(type).broadcast(isa.getLanes());
+  }
+  SmallVector<Val> dotGroup(ArrayRef<WeightOperands> strips,
+                            ArrayRef<Address> records, int64_t group) const;
+
+  const VectorIsa &isa;
+  IntegerForm form;
+  ByteDotPlan plan;
+  int64_t bias;
+  int64_t groups;
+};
+
+} // namespace
+
+std::pair<Val, Val> bq::quantizeStep(Val values) {
+  Val scale = getInt8Scale(values.getEmitter().emit<vector::ReductionOp>(
+      vector::CombiningKind::MAXSI, getMagnitudeBits(values)));
+  return {getInt8Code(values, scale), scale};
+}
+
+void IntegerProduct::storeActivations(Val values, Address record) const {
+  Emitter &b = values.getEmitter();
+  auto [floatCodes, scale] = quantizeStep(values);
+  Val codes = floatCodes.to(b.i32);
+  record.store(codes.to(b.i8));
+  (record + kScaleAt).store(scale);
+  for (int64_t group : llvm::seq(bias || form.offset ? groups : 0)) {
+    Val slice = b.emit<vector::ExtractStridedSliceOp>(
+        codes, group * form.groupSize, form.groupSize, 1);
+    Val sum = b.emit<vector::ReductionOp>(vector::CombiningKind::ADD, slice);
+    if (bias)
+      (record + getStartAt(group)).store(sum * -bias);
+    if (form.offset)
+      (record + getSumAt(group)).store(sum.to(b.f32));
+  }
+}
+
+WeightOperands IntegerProduct::decode(StepReader &reader) const {
+  return [this, &reader,
+          bytes = ByteDecoder(form, reader)](int64_t operand) mutable {
+    if (operand < kQuads)
+      return bytes.decode(operand);
+    ExprAttr expr = operand < getOffsetOperand(0) ? form.scale : form.offset;
+    int64_t group = (operand - kQuads) % groups;
+    return reader.evaluate(expr, group * form.groupSize)
+        .as(reader.getEmitter().i32);
+  };
+}
+
+SmallVector<Val> IntegerProduct::dotGroup(ArrayRef<WeightOperands> strips,
+                                          ArrayRef<Address> records,
+                                          int64_t group) const {
+  Emitter &b = records.front().offset.getEmitter();
+  SmallVector<Val> dots;
+  for (Address record : records)
+    dots.append(strips.size(),
+                bias ? broadcast(record + getStartAt(group), b.i32)
+                     : b.constant(b.i32, 0).broadcast(isa.getLanes()));
+
+  int64_t quadsPerGroup = kQuads / groups;
+  int64_t run = std::min(plan.wordsPerCall, quadsPerGroup);
+  for (int64_t first = group * quadsPerGroup;
+       first < (group + 1) * quadsPerGroup; first += run) {
+    auto quads = llvm::seq(first, first + run);
+    SmallVector<SmallVector<Val>> weights;
+    for (const WeightOperands &strip : strips)
+      weights.push_back(llvm::map_to_vector(quads, std::cref(strip)));
+    Val *dot = dots.begin();
+    for (Address record : records) {
+      auto activations = llvm::map_to_vector(quads, [&](int64_t quad) {
+        return broadcast(record + 4 * quad, b.i32);
+      });
+      for (ArrayRef<Val> words : weights) {
+        *dot = isa.dotBytes(*dot, words, activations, form.maxByte);
+        ++dot;
+      }
+    }
+  }
+  return dots;
+}
+
+void IntegerProduct::accumulate(ArrayRef<WeightOperands> strips,
+                                ArrayRef<Address> records,
+                                MutableArrayRef<Val> sums) const {
+  Emitter &b = sums.front().getEmitter();
+  SmallVector<Val> parts(sums.size());
+  for (int64_t group : llvm::seq(groups)) {
+    SmallVector<Val> dots = dotGroup(strips, records, group);
+    for (auto [stripIndex, strip] : llvm::enumerate(strips)) {
+      Val scale = strip(getScaleOperand(group)).as(b.f32);
+      Val offset =
+          form.offset ? strip(getOffsetOperand(group)).as(b.f32) : Val();
+      for (auto [token, record] : llvm::enumerate(records)) {
+        size_t at = token * strips.size() + stripIndex;
+        Val dot = dots[at].to(b.f32), &part = parts[at];
+        part = part ? isa.multiplyAdd(dot, scale, part) : dot * scale;
+        if (offset)
+          part = isa.multiplyAdd(
+              offset, broadcast(record + getSumAt(group), b.f32), part);
+        if (group == groups - 1)
+          sums[at] = isa.multiplyAdd(part, broadcast(record + kScaleAt, b.f32),
+                                     sums[at]);
+      }
+    }
+  }
+}
+
+std::unique_ptr<Product> bq::createIntegerProduct(const VectorIsa &isa,
+                                                  IntegerForm form) {
+  return std::make_unique<IntegerProduct>(isa, std::move(form));
+}

@@ -1,0 +1,39 @@
+//===- Memory.h - Loads and stores in kernels -------------------*- C++ -*-===//
+
+#ifndef BQ_LIB_CONVERSION_BQTOVECTOR_MEMORY_H
+#define BQ_LIB_CONVERSION_BQTOVECTOR_MEMORY_H
+
+#include "Emit/Emitter.h"
+
+namespace mlir::bq {
+
+/// An address in a flat buffer of bytes. Accesses need no alignment.
+struct Address {
+  static Address allocateOnStack(Emitter &b, int64_t bytes);
+
+  Address operator+(Val bytes) const { return {buffer, offset + bytes}; }
+  Address operator+(int64_t bytes) const { return {buffer, offset + bytes}; }
+
+  Val load(Type element, int64_t length) const;
+  Val loadScalar(Type type) const;
+  void store(Val value) const;
+
+  /// Asks for the cache line. `soon` brings it all the way to the first level.
+  void prefetch(bool soon) const;
+
+  Value buffer;
+  Val offset;
+};
+
+/// A row-major f32 matrix with a static number of columns. Accesses start at a
+/// multiple of their length, and skip what lies past the end of the row.
+struct Matrix {
+  Val load(Val row, Val column, int64_t length) const;
+  void store(Val row, Val column, Val values) const;
+
+  Value buffer;
+};
+
+} // namespace mlir::bq
+
+#endif // BQ_LIB_CONVERSION_BQTOVECTOR_MEMORY_H

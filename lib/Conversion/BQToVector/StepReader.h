@@ -1,0 +1,67 @@
+//===- StepReader.h - Reads packed weights ----------------------*- C++ -*-===//
+
+#ifndef BQ_LIB_CONVERSION_BQTOVECTOR_STEPREADER_H
+#define BQ_LIB_CONVERSION_BQTOVECTOR_STEPREADER_H
+
+#include "BQToVector/Kernels.h"
+#include "BQToVector/Memory.h"
+#include "Emit/ExprEmitter.h"
+
+namespace mlir::bq {
+
+/// Where some rows of a panel keep one step, and its block's header.
+struct StepAddress {
+  /// `firstRow` may lie past the last panel, which is then read again.
+  StepAddress(const Kernel &kernel, Value packed, Val firstRow, Val step);
+
+  Address get(const Slot &slot, Val containerOffset,
+              int64_t containerBytes) const;
+
+  Address header;
+  Address body;
+  Val rowInPanel;
+};
+
+/// Some bits of a word.
+struct Bits {
+  Val word;
+  int64_t shift = 0;
+};
+
+/// Evaluates expressions over a layout's slots, for one step of one strip: as
+/// many rows of a panel as the target has lanes.
+class StepReader : public ExprEmitter {
+public:
+  StepReader(const Kernel &kernel, const FormatFacts &facts, Value packed,
+             Val firstRow, Val step);
+
+  /// The value of an expression at a column of the step, in each row.
+  Val evaluate(ExprAttr expr, int64_t column);
+
+  /// Returns a word with one unit of 8, 16 or 32 bits for each of `columns`.
+  /// Each holds the slot's bits from `firstBit` up, moved to `position`.
+  Val readUnits(ExprAttr field, ArrayRef<int64_t> columns, int64_t position = 0,
+                int64_t firstBit = 0);
+
+  /// Likewise for `width` bits from each of `sources`.
+  Val gatherUnits(ArrayRef<Bits> sources, int64_t width, int64_t position);
+
+  Emitter &getEmitter() const { return b; }
+  const FormatFacts &getFacts() const { return facts; }
+  const VectorIsa &getIsa() const { return kernel.isa; }
+
+private:
+  Val readField(ExprAttr field, Element element) override {
+    return readUnits(field, element.known);
+  }
+  Val lookup(DenseElementsAttr table, Val flatIndex) override;
+  Val load(const Slot &slot, Container container);
+
+  const Kernel &kernel;
+  StepAddress address;
+  DenseMap<std::pair<int64_t, int64_t>, Val> containers;
+};
+
+} // namespace mlir::bq
+
+#endif // BQ_LIB_CONVERSION_BQTOVECTOR_STEPREADER_H

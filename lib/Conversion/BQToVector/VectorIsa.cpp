@@ -1,0 +1,66 @@
+//===- VectorIsa.cpp - Portable vector operations -------------------------===//
+
+#include "BQToVector/VectorIsa.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::bq;
+
+std::unique_ptr<VectorIsa> VectorIsa::get(const CpuTarget &target) {
+  if (std::unique_ptr<VectorIsa> isa = getX86Isa(target))
+    return isa;
+  return std::make_unique<VectorIsa>();
+}
+
+Val bq::moveBits(Val word, int64_t from, int64_t to, int64_t mask) {
+  return (from > to ? word >> (from - to) : word << (to - from)) & mask;
+}
+
+Schedule VectorIsa::getIntegerSchedule() const {
+  return {{{2, 1}}, {1, 4}, 16 << 10, 128};
+}
+
+Schedule VectorIsa::getFloatSchedule() const {
+  return {{{4, 1}}, {2, 4}, 16 << 10, 128};
+}
+
+Val VectorIsa::dotBytes(Val sum, ArrayRef<Val> weights,
+                        ArrayRef<Val> activations, int64_t) const {
+  Emitter &b = sum.getEmitter();
+  auto shiftSigned = [&](Val value, int64_t bits) {
+    return b.emit<arith::ShRSIOp>(Value(value),
+                                  Value(value.like(double(bits))));
+  };
+  // A product of two bytes fits in 16 bits; a sum of two may not.
+  Val weight = weights[0].as(b.i16), activation = activations[0].as(b.i16);
+  for (Val products : {(weight & 0xFF) * shiftSigned(activation << 8, 8),
+                       (weight >> 8) * shiftSigned(activation, 8)}) {
+    Val pairs = products.as(b.i32);
+    sum = sum + shiftSigned(pairs << 16, 16) + shiftSigned(pairs, 16);
+  }
+  return sum;
+}
+
+Val VectorIsa::permuteBytes(ArrayRef<uint8_t> table, Val indices, bool) const {
+  Emitter &b = indices.getEmitter();
+  auto entries = cast<DenseElementsAttr>(
+      b.getI32TensorAttr(llvm::to_vector_of<int32_t>(table)));
+  Val result = indices.like(0);
+  for (int64_t shift = 0; shift < 32; shift += 8)
+    result =
+        result | b.lookup(entries, indices >> shift & int64_t(table.size() - 1))
+                     << shift;
+  return result;
+}
+
+Val VectorIsa::spreadBits(Val word, std::array<int64_t, 4> shifts,
+                          int64_t width, int64_t position) const {
+  Val result = word.like(0);
+  for (auto [byte, shift] : llvm::enumerate(shifts)) {
+    int64_t to = int64_t(byte) * 8 + position;
+    result = result |
+             moveBits(word, shift, to, int64_t(llvm::maxUIntN(width)) << to);
+  }
+  return result;
+}

@@ -1,0 +1,97 @@
+//===- VectorIsa.h - What differs between CPUs ------------------*- C++ -*-===//
+
+#ifndef BQ_LIB_CONVERSION_BQTOVECTOR_VECTORISA_H
+#define BQ_LIB_CONVERSION_BQTOVECTOR_VECTORISA_H
+
+#include "Emit/Emitter.h"
+#include "bq/Target/CpuTarget.h"
+
+#include <array>
+#include <memory>
+
+namespace mlir::bq {
+
+/// A block of results held in registers.
+struct Tile {
+  /// The number of vectors of weight rows.
+  int64_t strips;
+  int64_t tokens;
+};
+
+/// Tile sizes for one kind of product.
+struct Schedule {
+  /// For few tokens: the first tile with room for all of them makes one pass
+  /// over the weights, decoding them in registers.
+  SmallVector<Tile> streaming;
+  /// For more: `stagedBytes` of weights at a time are decoded into the cache,
+  /// and run against up to `stagedTokens` tokens, a tile at a time.
+  Tile staged;
+  int64_t stagedBytes;
+  int64_t stagedTokens;
+};
+
+/// How a target multiplies bytes that range from zero to some maximum.
+struct ByteDotPlan {
+  /// How many words `dotBytes` takes at once, at most.
+  int64_t wordsPerCall = 1;
+  /// What `dotBytes` subtracts from each weight.
+  int64_t bias = 0;
+};
+
+/// The kernel generator's view of a CPU. A "word" is a vector of i32 with a
+/// lane for each weight row. This class itself uses only portable ops.
+class VectorIsa {
+public:
+  static std::unique_ptr<VectorIsa> get(const CpuTarget &target);
+  virtual ~VectorIsa() = default;
+
+  virtual int64_t getLanes() const { return 4; }
+  virtual Schedule getIntegerSchedule() const;
+  virtual Schedule getFloatSchedule() const;
+
+  /// Whether to round the product must not depend on the optimizer.
+  virtual Val multiplyAdd(Val lhs, Val rhs, Val sum) const {
+    return lhs * rhs + sum;
+  }
+
+  virtual ByteDotPlan planByteDot(int64_t maxByte) const { return {}; }
+  /// Adds to each lane of `sum` the products of its unsigned weight bytes and
+  /// its activation bytes, which range from -127 to 127.
+  virtual Val dotBytes(Val sum, ArrayRef<Val> weights,
+                       ArrayRef<Val> activations, int64_t maxByte) const;
+
+  /// The other two are called only if this is true.
+  virtual bool hasBF16Dot() const { return false; }
+  /// Rounds two f32 vectors into the low and high halves of a word.
+  virtual Val packBF16(Val low, Val high) const { return {}; }
+  virtual Val dotBF16(Val sum, Val weights, Val activations) const {
+    return {};
+  }
+
+  /// The longest table that `permuteBytes` takes.
+  virtual int64_t getPermuteSize() const { return 16; }
+  /// Replaces each byte of a word by its entry in `table`, whose size is a
+  /// power of two. If the table is of the longest size, larger indices wrap.
+  virtual Val permuteBytes(ArrayRef<uint8_t> table, Val indices,
+                           bool mayWrap) const;
+
+  /// Returns the word whose byte j holds, at `position`, the `width` bits that
+  /// `word` has at `shifts[j]`. Its other bits are zero.
+  virtual Val spreadBits(Val word, std::array<int64_t, 4> shifts, int64_t width,
+                         int64_t position) const;
+
+  /// Reads an i32 or f32 table at a word of indices.
+  virtual Val lookupWords(DenseElementsAttr table, Val indices) const {
+    return indices.getEmitter().lookup(table, indices);
+  }
+};
+
+/// Returns null for a CPU that is not an x86 with AVX2.
+std::unique_ptr<VectorIsa> getX86Isa(const CpuTarget &target);
+
+/// Moves the bits of `word` at `from` to `to`, and keeps those in `mask`.
+Val moveBits(Val word, int64_t from, int64_t to, int64_t mask);
+
+} // namespace mlir::bq
+
+#endif // BQ_LIB_CONVERSION_BQTOVECTOR_VECTORISA_H

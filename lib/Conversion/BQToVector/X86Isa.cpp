@@ -1,0 +1,219 @@
+//===- X86Isa.cpp - AVX2 and AVX-512 --------------------------------------===//
+//
+// The x86vector dialect lacks the byte instructions, and LLVM does not select
+// them from portable IR, so this file calls intrinsics.
+//
+//===----------------------------------------------------------------------===//
+
+#include "BQToVector/VectorIsa.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::bq;
+
+namespace {
+
+class X86Isa : public VectorIsa {
+public:
+  explicit X86Isa(const CpuTarget &target)
+      : wide(target.has("avx512bw") && target.has("avx512vl")),
+        vnni(target.has(wide ? "avx512vnni" : "avxvnni")),
+        vbmi(wide && target.has("avx512vbmi")),
+        bf16(wide && target.has("avx512bf16")) {}
+
+  int64_t getLanes() const override { return wide ? 16 : 8; }
+  Schedule getIntegerSchedule() const override;
+  Schedule getFloatSchedule() const override;
+
+  Val multiplyAdd(Val lhs, Val rhs, Val sum) const override {
+    return lhs.getEmitter().emit<vector::FMAOp>(lhs, rhs, sum);
+  }
+
+  ByteDotPlan planByteDot(int64_t maxByte) const override;
+  Val dotBytes(Val sum, ArrayRef<Val> weights, ArrayRef<Val> activations,
+               int64_t maxByte) const override;
+
+  bool hasBF16Dot() const override { return bf16; }
+  Val packBF16(Val low, Val high) const override;
+  Val dotBF16(Val sum, Val weights, Val activations) const override;
+
+  int64_t getPermuteSize() const override { return vbmi ? 128 : 16; }
+  Val permuteBytes(ArrayRef<uint8_t> table, Val indices,
+                   bool mayWrap) const override;
+  Val spreadBits(Val word, std::array<int64_t, 4> shifts, int64_t width,
+                 int64_t position) const override;
+  Val lookupWords(DenseElementsAttr table, Val indices) const override;
+
+private:
+  Val multiplyBytePairs(Val weights, Val activations, int64_t maxByte) const;
+
+  bool wide, vnni, vbmi, bf16;
+};
+
+} // namespace
+
+/// Calls an intrinsic whose result has the type of `like`.
+static Val call(StringRef name, Val like, ValueRange operands) {
+  Emitter &b = like.getEmitter();
+  return b.wrap(
+      LLVM::CallIntrinsicOp::create(
+          b, like.getType(), b.getStringAttr("llvm.x86." + name), operands)
+          .getResult(0));
+}
+
+static Schedule tune(Schedule s, const char *name) {
+  if (const char *e = getenv(name)) {
+    SmallVector<StringRef> p;
+    StringRef(e).split(p, ',');
+    auto n = [&](size_t i) { return int64_t(atol(p[i].str().c_str())); };
+    s.staged = {n(0), n(1)};
+    s.stagedBytes = n(2) << 10;
+    s.stagedTokens = n(3);
+    if (p.size() > 4)
+      s.streaming.clear();
+    for (size_t i = 4; i < p.size(); i += 2)
+      s.streaming.push_back({n(i), n(i + 1)});
+  }
+  return s;
+}
+
+Schedule X86Isa::getIntegerSchedule() const {
+  if (wide)
+    return tune({{{2, 1}, {2, 2}, {2, 4}, {1, 8}}, {2, 4}, 20 << 10, 256},
+                "BQI");
+  return tune({{{2, 1}, {2, 2}, {2, 4}}, {2, 4}, 16 << 10, 256}, "BQI");
+}
+
+Schedule X86Isa::getFloatSchedule() const {
+  if (wide)
+    return tune({{{4, 1}, {2, 4}}, {2, 8}, 24 << 10, 128}, "BQF");
+  return tune({{{4, 1}, {2, 4}}, {2, 6}, 16 << 10, 120}, "BQF");
+}
+
+/// `vpmaddubsw` sums pairs of products in 16 bits, and saturates.
+static int64_t countPairsThatFit(int64_t maxByte) {
+  return INT16_MAX / (std::max<int64_t>(maxByte, 1) * 127 * 2);
+}
+
+ByteDotPlan X86Isa::planByteDot(int64_t maxByte) const {
+  if (vnni)
+    return {};
+  int64_t pairs = countPairsThatFit(maxByte);
+  if (pairs == 0)
+    return {.wordsPerCall = 1, .bias = 128};
+  return {.wordsPerCall = int64_t(llvm::bit_floor(uint64_t(pairs)))};
+}
+
+Val X86Isa::multiplyBytePairs(Val weights, Val activations,
+                              int64_t maxByte) const {
+  Emitter &b = weights.getEmitter();
+  Val lhs = weights.as(b.i8), rhs = activations.as(b.i8);
+  if (countPairsThatFit(maxByte) == 0) {
+    // Centred weights have magnitudes of at most 128, which do fit. Their
+    // signs move to the activations.
+    Val centred = lhs ^ lhs.like(128), zero = lhs.like(0);
+    lhs = select(centred < zero, zero - centred, centred);
+    rhs = wide ? select(centred < zero, zero - rhs, rhs)
+               : call("avx2.psign.b", rhs, {rhs, centred});
+  }
+  return call(wide ? "avx512.pmaddubs.w.512" : "avx2.pmadd.ub.sw",
+              weights.as(b.i16), {lhs, rhs});
+}
+
+Val X86Isa::dotBytes(Val sum, ArrayRef<Val> weights, ArrayRef<Val> activations,
+                     int64_t maxByte) const {
+  Emitter &b = sum.getEmitter();
+  if (vnni)
+    return call(wide ? "avx512.vpdpbusd.512" : "avx512.vpdpbusd.256", sum,
+                {sum, weights[0].as(b.i8), activations[0].as(b.i8)});
+  Val pairs = sum.as(b.i16).like(0);
+  for (auto [weight, activation] : llvm::zip_equal(weights, activations))
+    pairs = pairs + multiplyBytePairs(weight, activation, maxByte);
+  return sum + call(wide ? "avx512.pmaddw.d.512" : "avx2.pmadd.wd", sum,
+                    {pairs, pairs.like(1)});
+}
+
+Val X86Isa::packBF16(Val low, Val high) const {
+  Emitter &b = low.getEmitter();
+  Val halves =
+      call("avx512bf16.cvtne2ps2bf16.512", low.as(b.getBF16Type()), {high, low})
+          .as(b.i16);
+  SmallVector<int64_t> order;
+  for (int64_t lane : llvm::seq(getLanes()))
+    order.append({lane, lane + getLanes()});
+  return b.emit<vector::ShuffleOp>(halves, halves, order).as(b.i32);
+}
+
+Val X86Isa::dotBF16(Val sum, Val weights, Val activations) const {
+  Type type = sum.getEmitter().getBF16Type();
+  return call("avx512bf16.dpbf16ps.512", sum,
+              {sum, weights.as(type), activations.as(type)});
+}
+
+Val X86Isa::permuteBytes(ArrayRef<uint8_t> table, Val indices,
+                         bool mayWrap) const {
+  Emitter &b = indices.getEmitter();
+  auto getRegister = [&](size_t first) {
+    SmallVector<uint8_t> bytes;
+    for (size_t index : llvm::seq<size_t>(getLanes() * 4))
+      bytes.push_back(table[(first + index) % table.size()]);
+    return b.bytes(bytes);
+  };
+  Val bytes = indices.as(b.i8);
+  if (table.size() > 64)
+    return call("avx512.vpermi2var.qi.512", bytes,
+                {getRegister(0), bytes, getRegister(64)})
+        .as(b.i32);
+  if (table.size() > 16)
+    return call("avx512.permvar.qi.512", bytes, {getRegister(0), bytes})
+        .as(b.i32);
+  // `vpshufb` gives zero where an index has its top bit set.
+  return call(wide ? "avx512.pshuf.b.512" : "avx2.pshuf.b", bytes,
+              {getRegister(0), mayWrap ? bytes & 15 : bytes})
+      .as(b.i32);
+}
+
+Val X86Isa::spreadBits(Val word, std::array<int64_t, 4> shifts, int64_t width,
+                       int64_t position) const {
+  if (!vbmi)
+    return VectorIsa::spreadBits(word, shifts, width, position);
+  // `vpmultishiftqb` rotates each 64-bit pair of lanes once for every byte.
+  Emitter &b = word.getEmitter();
+  SmallVector<uint8_t> rotations;
+  for (int64_t lane : llvm::seq(getLanes()))
+    for (int64_t shift : shifts)
+      rotations.push_back((lane % 2 * 32 + shift - position) & 63);
+  Val bytes = word.as(b.i8);
+  return call("avx512.pmultishift.qb.512", bytes, {b.bytes(rotations), bytes})
+             .as(b.i32) &
+         (int64_t(llvm::maxUIntN(width)) << position) * 0x01010101;
+}
+
+Val X86Isa::lookupWords(DenseElementsAttr table, Val indices) const {
+  int64_t size = table.getNumElements(), lanes = getLanes();
+  if (size > 2 * lanes)
+    return VectorIsa::lookupWords(table, indices);
+  Emitter &b = indices.getEmitter();
+  Type element = table.getElementType();
+  auto permute = [&](int64_t first) {
+    SmallVector<Attribute> entries;
+    for (int64_t lane : llvm::seq(lanes))
+      entries.push_back(table.getValues<Attribute>()[(first + lane) % size]);
+    Val source = b.constant(
+        DenseElementsAttr::get(VectorType::get(lanes, element), entries));
+    return call(wide ? "avx512.permvar.si.512" : "avx2.permd", indices,
+                {source.as(b.i32), indices});
+  };
+  Val entries = permute(0);
+  if (size > lanes)
+    entries = select(indices < lanes, entries, permute(lanes));
+  return entries.as(element);
+}
+
+std::unique_ptr<VectorIsa> bq::getX86Isa(const CpuTarget &target) {
+  if (!target.has("avx2") || !target.has("fma"))
+    return nullptr;
+  return std::make_unique<X86Isa>(target);
+}

@@ -1,0 +1,61 @@
+//===- ExprEmitter.h - Evaluates a format's expressions ---------*- C++ -*-===//
+
+#ifndef BQ_LIB_CONVERSION_EMIT_EXPREMITTER_H
+#define BQ_LIB_CONVERSION_EMIT_EXPREMITTER_H
+
+#include "Emit/Emitter.h"
+#include "bq/Dialect/BQ/IR/FormatFacts.h"
+
+namespace mlir::bq {
+
+/// Emits expressions exactly as they are written, as i32 and f32 scalars or as
+/// vectors with a lane for each row. Subclasses say where fields come from.
+class ExprEmitter {
+public:
+  ExprEmitter(Emitter &b, const FormatFacts &facts) : b(b), facts(facts) {}
+  virtual ~ExprEmitter() = default;
+
+  /// An element known only at run time is an i32, and the same on every call.
+  struct Element {
+    int64_t known = 0;
+    Val dynamic = {};
+  };
+
+  Val emit(ExprAttr expr, Element element);
+
+protected:
+  /// Returns the field's bits, in the low end of an i32 that is otherwise zero.
+  virtual Val readField(ExprAttr field, Element element) = 0;
+  virtual Val lookup(DenseElementsAttr table, Val flatIndex) {
+    return b.lookup(table, flatIndex);
+  }
+
+  Emitter &b;
+  const FormatFacts &facts;
+
+private:
+  Val emitNew(ExprAttr expr, Element element);
+  Val emitOperator(ExprAttr expr, Val lhs, Val rhs);
+
+  DenseMap<std::pair<ExprAttr, int64_t>, Val> emitted;
+};
+
+/// Reads fields from a block as files store it.
+class FileBlockReader : public ExprEmitter {
+public:
+  /// `loadByte` takes an index into the block, and gives an i8 or i8 vector.
+  FileBlockReader(Emitter &b, const FormatFacts &facts, int64_t blockBytes,
+                  std::function<Val(Val)> loadByte)
+      : ExprEmitter(b, facts), blockBytes(blockBytes),
+        loadByte(std::move(loadByte)) {}
+
+private:
+  Val readField(ExprAttr field, Element element) override;
+
+  int64_t blockBytes;
+  std::function<Val(Val)> loadByte;
+};
+
+} // namespace mlir::bq
+
+#endif // BQ_LIB_CONVERSION_EMIT_EXPREMITTER_H
