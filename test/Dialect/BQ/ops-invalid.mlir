@@ -1,0 +1,114 @@
+// RUN: bq-opt %s --split-input-file --verify-diagnostics
+
+// !bq.tensor (C1)
+// expected-error @below {{sizes must be 1 to 2^31 - 1, with at most 2^40 elements in all, but they are 0 and 32}}
+func.func private @f(!bq.tensor<0 x 32, q4_0>)
+
+// -----
+
+// !bq.tensor (C1)
+// expected-error @below {{with at most 2^40 elements in all, but they are 2097152 and 1048576}}
+func.func private @f(!bq.tensor<2097152x1048576, q4_0>)
+
+// -----
+
+// !bq.tensor (C2)
+// expected-error @below {{a row of 4544 elements is not a whole number of blocks of 256}}
+func.func private @f(!bq.tensor<3x4544, q4_k>)
+
+// -----
+
+// expected-error @below {{expected 2 dimensions, but found 1}}
+func.func private @f(!bq.tensor<64, q4_0>)
+
+// -----
+
+// expected-error @below {{no built-in format is named 'q9'}}
+func.func private @f(!bq.tensor<8x64, q9>)
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{must be quantized tensor in file layout, but got '!bq.tensor<8x64, q4_0, packed>'}}
+  %w = bq.weight "w" in "f" at 0 : !bq.tensor<8x64, q4_0, packed>
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{attribute 'offset' failed to satisfy constraint: 64-bit signless integer attribute whose value is non-negative}}
+  %w = bq.weight "w" in "f" at -1 : !bq.tensor<8x64, q4_0>
+  return
+}
+
+// -----
+
+// bq.from_bytes (C1)
+func.func @f(%b: tensor<8x32xi8>) {
+  // expected-error @below {{needs 'tensor<8x36xi8>' to make '!bq.tensor<8x64, q4_0>', but was given 'tensor<8x32xi8>'}}
+  %w = bq.from_bytes %b : tensor<8x32xi8> -> !bq.tensor<8x64, q4_0>
+  return
+}
+
+// -----
+
+// bq.dequantize (C1)
+func.func @f(%w: !bq.tensor<8x64, q4_0>) {
+  // expected-error @below {{gives 'tensor<8x64xf32>', not 'tensor<64x8xf32>'}}
+  %v = bq.dequantize %w : !bq.tensor<8x64, q4_0> -> tensor<64x8xf32>
+  return
+}
+
+// -----
+
+// bq.round_activations (C1)
+func.func @f(%x: tensor<2x?xf32>) {
+  // expected-error @below {{needs rows of a static length, but was given 'tensor<2x?xf32>'}}
+  %r = bq.round_activations %x to int8 : tensor<2x?xf32>
+  return
+}
+
+// -----
+
+// bq.matmul (C1)
+func.func @f(%x: tensor<?x32xf32>, %w: !bq.tensor<8x64, q4_0>) {
+  // expected-error @below {{needs input rows of 64 elements, like the weights', but was given 'tensor<?x32xf32>'}}
+  %y = bq.matmul %x, %w : tensor<?x32xf32>, !bq.tensor<8x64, q4_0>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<64xf32>, %w: !bq.tensor<8x64, q4_0>) {
+  // expected-error @below {{needs a 2-D tensor and a quantized tensor, but was given 'tensor<64xf32>' and '!bq.tensor<8x64, q4_0>'}}
+  %y = bq.matmul %x, %w : tensor<64xf32>, !bq.tensor<8x64, q4_0>
+  return
+}
+
+// -----
+
+// bq.arena.store (C1)
+func.func @f(%w: !bq.tensor<8x64, q4_0>) {
+  // expected-error @below {{may appear only in @bq.initialize}}
+  bq.arena.store %w at 0 : !bq.tensor<8x64, q4_0>
+  return
+}
+
+// -----
+
+// bq.arena.view (C1)
+func.func @f() {
+  // expected-error @below {{gives a static shape in the identity layout, not 'memref<?xi8>'}}
+  %b = bq.arena.view at 0 : memref<?xi8>
+  return
+}
+
+// -----
+
+// bq.parallel (C1)
+func.func @f(%n: index) {
+  // expected-error @below {{needs @f to be a function of type '(index, index) -> ()'}}
+  bq.parallel %n x @f(%n) : index
+  return
+}
