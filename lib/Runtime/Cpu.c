@@ -1,0 +1,31 @@
+//===- Cpu.c - Whether this CPU can run a library -------------------------===//
+
+#include "Runtime.h"
+
+#include <string.h>
+#include <sys/platform/x86.h>
+
+static bool equals(const char *text, size_t length, const char *word) {
+  return length == strlen(word) && memcmp(text, word, length) == 0;
+}
+
+/// An active feature is one that the operating system supports too.
+static bool isActive(const char *name, size_t length) {
+#define BQ_X86_FEATURE(llvmName, glibcName)                                    \
+  if (equals(name, length, llvmName))                                          \
+    return CPU_FEATURE_ACTIVE(glibcName);
+#include "bq/Runtime/X86Features.def"
+  return false;
+}
+
+BQRTStatus checkCpu(const char *features) {
+  for (const char *name = features; (name = strchr(name, '+'));) {
+    size_t length = strcspn(++name, ",");
+    if (!isActive(name, length))
+      return setError(BQRT_UNSUPPORTED_CPU,
+                      "the code uses %.*s instructions, which this CPU lacks; "
+                      "compile it for an older target",
+                      (int)length, name);
+  }
+  return BQRT_OK;
+}

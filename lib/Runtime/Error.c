@@ -1,0 +1,18 @@
+//===- Error.c - The thread's last error ----------------------------------===//
+
+#include "Runtime.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local char lastError[1024];
+
+BQRTStatus setError(BQRTStatus status, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(lastError, sizeof lastError, format, arguments);
+  va_end(arguments);
+  return status;
+}
+
+const char *bqrt_last_error(void) { return lastError; }
