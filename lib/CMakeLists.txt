@@ -1,4 +1,5 @@
 # Each folder depends only on those above it.
+add_subdirectory(Runtime)
 add_subdirectory(Target)
 add_subdirectory(Checkpoint)
 add_subdirectory(Dialect/BQ/IR)

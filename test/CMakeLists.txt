@@ -7,6 +7,9 @@ add_custom_target(check-bq
   USES_TERMINAL)
 add_dependencies(check-bq
   BQPlugin
+  BQRuntime
+  bq-compile
   bq-import
   bq-opt
+  bq-run
 )

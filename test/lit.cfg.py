@@ -10,6 +10,7 @@ import lit.formats
 source = Path(config.bq_source_root)
 build = Path(config.bq_build_root)
 llvm_lib = Path(config.llvm_lib_dir)
+inputs = source / "test" / "Inputs"
 
 config.name = "BlockQuant"
 config.test_format = lit.formats.ShTest()
@@ -21,12 +22,14 @@ config.test_exec_root = str(build / "test")
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
-config.environment["PYTHONPATH"] = str(source / "test" / "Inputs")
+config.environment["PYTHONPATH"] = str(inputs)
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
 config.substitutions += [
     ("%python", config.python),
-    ("%cc", "cc -std=c11 -Wall -Wextra -Werror"),
+    ("%cc", f"cc -std=c11 -Wall -Wextra -Werror -I {inputs}"),
+    ("%inputs", str(inputs)),
+    ("%bin", str(build / "bin")),
     ("%plugin", str(build / "lib" / "libBQPlugin.so")),
     ("%runtime", str(build / "lib" / "libBQRuntime.so")),
     ("%runner_utils", str(llvm_lib / "libmlir_runner_utils.so")),

@@ -1,3 +1,5 @@
+add_subdirectory(bq-compile)
+add_subdirectory(bq-import)
 add_subdirectory(bq-opt)
 add_subdirectory(bq-plugin)
-add_subdirectory(bq-import)
+add_subdirectory(bq-run)

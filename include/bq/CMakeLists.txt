@@ -11,3 +11,4 @@ bq_tablegen(${ir}/BQTypes.td ${ir}/BQTypes.h.inc -gen-typedef-decls -typedefs-di
 bq_tablegen(${ir}/BQTypes.td ${ir}/BQTypes.cpp.inc -gen-typedef-defs -typedefs-dialect=bq)
 bq_tablegen(Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name=BQTransforms)
 bq_tablegen(Conversion/Passes.td Conversion/Passes.h.inc -gen-pass-decls -name=BQConversion)
+bq_tablegen(Compiler/Passes.td Compiler/Passes.h.inc -gen-pass-decls -name=BQCompiler)

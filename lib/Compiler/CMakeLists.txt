@@ -1,3 +1,34 @@
 bq_add_library(BQPipelines
+  Passes/AddEntries.cpp
+  Passes/AddShapeFunctions.cpp
+  Passes/CheckSizes.cpp
+  Passes/CreateGlobals.cpp
+  Passes/Decompose.cpp
+  Passes/ExpandCopies.cpp
+  Passes/FreeBuffers.cpp
+  Passes/Inline.cpp
+  Passes/ResultsToArguments.cpp
+  Passes/SetTarget.cpp
+  Pipelines.cpp
   Registration.cpp
-  LINK BQToLinalg BQToVector BQTransforms)
+  LINK BQDialect BQTarget BQToLinalg BQToLLVM BQToVector BQTransforms)
+
+bq_add_library(BQCompiler
+  CodeGen.cpp
+  Compiler.cpp
+  Diagnostics.cpp
+  Entry.cpp
+  Exports.cpp
+  Header.cpp
+  Initializer.cpp
+  Library.cpp
+  Link.cpp
+  OutputFiles.cpp
+  LINK BQPipelines ${CMAKE_DL_LIBS})
+bq_embed(BQCompiler ${CMAKE_CURRENT_SOURCE_DIR}/Header.h.in Header.inc)
+foreach(threads NoThreadPool ThreadPool)
+  bq_embed(BQCompiler ${PROJECT_BINARY_DIR}/lib/Runtime/${threads}.bc ${threads}.inc)
+endforeach()
+add_dependencies(BQCompiler bq-runtime-bitcode)
+
+bq_add_library(BQCompilerInput Input.cpp LINK BQCompiler BQImport)

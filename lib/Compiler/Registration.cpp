@@ -2,6 +2,7 @@
 
 #include "bq/Compiler/Registration.h"
 
+#include "bq/Compiler/Passes.h"
 #include "bq/Conversion/Passes.h"
 #include "bq/Dialect/BQ/IR/BQDialect.h"
 #include "bq/Transforms/Passes.h"
@@ -23,4 +24,6 @@ void bq::registerAllDialects(DialectRegistry &registry) {
 void bq::registerPasses() {
   registerBQTransformsPasses();
   registerBQConversionPasses();
+  registerBQCompilerPasses();
+  registerPipelines();
 }

@@ -2,6 +2,7 @@
 
 #include "bq/Target/CpuTarget.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
@@ -47,4 +48,8 @@ Expected<CpuTarget> CpuTarget::get(StringRef name) {
   return createStringError("target '" + name +
                            "' is not supported; the CPU targets are 'host' and "
                            "LLVM's x86-64 CPU names, such as 'x86-64-v3'");
+}
+
+std::string CpuTarget::getFeatureString() const {
+  return features.empty() ? "" : "+" + join(features, ",+");
 }

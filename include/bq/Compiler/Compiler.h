@@ -12,6 +12,7 @@
 #include "mlir/IR/BuiltinOps.h"
 
 #include <string>
+#include <vector>
 
 namespace mlir::bq {
 
@@ -32,6 +33,8 @@ struct CompileOptions {
   /// Without pthreadpool, the library needs only libc and libm.
   bool threadPool = true;
   OutputKind kind = OutputKind::Binary;
+  /// Files that no output may replace, besides those that hold weights.
+  std::vector<std::string> inputFiles;
 };
 
 /// Writes `outputPath`, and beside a binary its `.h` and `.weights` files.

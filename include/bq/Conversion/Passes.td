@@ -39,4 +39,27 @@ def BQToVectorPass : Pass<"bq-to-vector", "::mlir::ModuleOp"> {
   ]);
 }
 
+def BQToLLVMPass : Pass<"convert-bq-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower threads and the weight arena to runtime calls";
+  let description = [{
+    One late step of the `bq-to-llvm` pipeline. `bq.parallel` passes its
+    arguments to the runtime in a structure on the stack, and `bq.arena.view`
+    becomes an offset from the arena's address.
+
+    By default the module gets a constructor that checks the CPU, allocates the
+    arena and runs `@bq.initialize`. With `library`, the arena belongs to the
+    caller's context, and a failed `cf.assert` becomes the call's status.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"host"}],
+           "The CPU that the constructor checks for">,
+    Option<"library", "library", "bool", "false",
+           "Lower for the runtime inside a compiled library">
+  ];
+  let dependentDialects = [
+    "::mlir::func::FuncDialect",
+    "::mlir::LLVM::LLVMDialect"
+  ];
+}
+
 #endif // BQ_CONVERSION_PASSES_TD

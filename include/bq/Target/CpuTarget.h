@@ -19,6 +19,9 @@ struct CpuTarget {
     return llvm::is_contained(features, feature);
   }
 
+  /// The features as LLVM and the runtime read them, such as "+avx,+avx2".
+  std::string getFeatureString() const;
+
   std::string triple;
   /// The CPU that has only the architecture's baseline.
   std::string baselineCpu;

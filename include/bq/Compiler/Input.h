@@ -1,0 +1,22 @@
+//===- Input.h - What the compiler's tools read -----------------*- C++ -*-===//
+
+#ifndef BQ_COMPILER_INPUT_H
+#define BQ_COMPILER_INPUT_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::bq {
+struct ImportFlags;
+
+/// Imports a checkpoint, or parses IR and checks the files that it refers to.
+/// Emits an error and returns null on failure.
+OwningOpRef<ModuleOp> readInput(MLIRContext *context, StringRef path,
+                                const ImportFlags &flags);
+
+/// Refuses the flags that only a checkpoint would obey.
+LogicalResult verifyNoImportFlags(MLIRContext *context, StringRef path,
+                                  const ImportFlags &flags);
+
+} // namespace mlir::bq
+
+#endif // BQ_COMPILER_INPUT_H

@@ -1,0 +1,43 @@
+//===- Passes.h - The CPU pipelines and their own passes --------*- C++ -*-===//
+
+#ifndef BQ_COMPILER_PASSES_H
+#define BQ_COMPILER_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::bq {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "bq/Compiler/Passes.h.inc"
+
+/// What `bq-add-entries` and `bq-add-shape-functions` put before a name.
+inline constexpr StringLiteral kEntryPrefix = "entry.";
+inline constexpr StringLiteral kShapePrefix = "shape.";
+
+/// The target that lowers through `bq-to-linalg`.
+inline constexpr StringLiteral kReferenceTarget = "reference";
+
+struct PipelineOptions {
+  /// The name that `CpuTarget` knows. Reference code runs on any CPU.
+  std::string getCpu() const {
+    return target == kReferenceTarget ? "x86-64" : target;
+  }
+
+  std::string target;
+  /// Whether the result is a library with a C interface, or is for a JIT.
+  bool library = false;
+};
+
+/// The first half of `bq-to-llvm`, after which `@bq.initialize` holds all that
+/// reads files.
+void buildHoistingPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// The second half, which ends in the LLVM dialect.
+void buildLoweringPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+void registerPipelines();
+
+} // namespace mlir::bq
+
+#endif // BQ_COMPILER_PASSES_H

@@ -1,0 +1,19 @@
+//===- CodeGen.h - From the LLVM dialect to machine code --------*- C++ -*-===//
+
+#ifndef BQ_LIB_COMPILER_CODEGEN_H
+#define BQ_LIB_COMPILER_CODEGEN_H
+
+#include "bq/Compiler/Compiler.h"
+
+namespace mlir::bq {
+struct CpuTarget;
+struct LibraryInterface;
+
+/// Returns the object file or text of a whole library, runtime included.
+FailureOr<std::string> generateCode(ModuleOp module,
+                                    const LibraryInterface &interface,
+                                    const CpuTarget &target, OutputKind kind);
+
+} // namespace mlir::bq
+
+#endif // BQ_LIB_COMPILER_CODEGEN_H

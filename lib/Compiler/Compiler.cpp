@@ -1,0 +1,206 @@
+//===- Compiler.cpp - From a module to a native library -------------------===//
+
+#include "bq/Compiler/Compiler.h"
+
+#include "CodeGen.h"
+#include "Entry.h"
+#include "Header.h"
+#include "Initializer.h"
+#include "Link.h"
+#include "TemporaryFolder.h"
+#include "bq/Compiler/Diagnostics.h"
+#include "bq/Compiler/OutputFiles.h"
+#include "bq/Compiler/Passes.h"
+#include "bq/Dialect/BQ/IR/BQOps.h"
+#include "bq/Target/CpuTarget.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using namespace mlir::bq;
+namespace path = llvm::sys::path;
+
+static constexpr StringLiteral kWeightsExtension = ".weights";
+
+static std::vector<std::string> getInputFiles(ModuleOp module,
+                                              const CompileOptions &options) {
+  std::vector<std::string> files = options.inputFiles;
+  module.walk([&](WeightOp op) {
+    if (!llvm::is_contained(files, op.getFile()))
+      files.push_back(op.getFile().str());
+  });
+  return files;
+}
+
+namespace {
+
+class Compilation {
+public:
+  Compilation(ModuleOp module, StringRef outputPath,
+              const CompileOptions &options)
+      : module(module), context(module.getContext()), outputPath(outputPath),
+        options(options), pipeline{options.target, /*library=*/true},
+        outputs(getInputFiles(module, options)) {}
+
+  LogicalResult run();
+
+private:
+  std::string getSibling(StringRef extension) const {
+    SmallString<128> sibling(outputPath);
+    path::replace_extension(sibling, extension);
+    return std::string(sibling);
+  }
+
+  LogicalResult verifyOutputName();
+  FailureOr<std::string> choosePrefix();
+  LogicalResult selectFunction();
+  LogicalResult describeInterface(const CpuTarget &cpu);
+  LogicalResult runPipeline(void (*build)(OpPassManager &,
+                                          const PipelineOptions &));
+  LogicalResult packWeights(Initializer initializer);
+  llvm::Expected<std::string> package(std::string object);
+  llvm::Error writeOutputs(std::string code);
+
+  ModuleOp module;
+  MLIRContext *context;
+  StringRef outputPath;
+  const CompileOptions &options;
+  PipelineOptions pipeline;
+  OutputFiles outputs;
+  LibraryInterface interface;
+};
+
+} // namespace
+
+LogicalResult Compilation::verifyOutputName() {
+  if (options.kind != OutputKind::Binary ||
+      llvm::is_contained({".so", ".o", ".a"}, path::extension(outputPath)))
+    return success();
+  return refuse(context) << "cannot write '" << outputPath
+                         << "': a library's name must end in .so, .o or .a";
+}
+
+FailureOr<std::string> Compilation::choosePrefix() {
+  bool isDefault = options.prefix.empty();
+  std::string prefix =
+      sanitizeIdentifier(isDefault ? path::stem(outputPath) : options.prefix);
+  if (prefix.empty() || !llvm::isAlpha(prefix.front()))
+    prefix = outputPath == "-" ? "bq" : "bq_" + prefix;
+  if (isDefault || prefix == options.prefix)
+    return prefix;
+  return refuse(context) << "the prefix '" << options.prefix
+                         << "' is not a C identifier that starts with a letter";
+}
+
+LogicalResult Compilation::selectFunction() {
+  if (options.function.empty())
+    return success();
+  auto selected = module.lookupSymbol<func::FuncOp>(options.function);
+  if (!selected || !selected.isPublic())
+    return emitError(module.getLoc())
+           << "there is no public function '" << options.function << "'";
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function != selected && function.getName() != kInitializerName)
+      function.setPrivate();
+  return success();
+}
+
+LogicalResult Compilation::describeInterface(const CpuTarget &cpu) {
+  FailureOr<std::string> prefix = choosePrefix();
+  if (failed(prefix) || failed(selectFunction()))
+    return failure();
+  FailureOr<std::vector<Entry>> entries = describeEntries(module);
+  if (failed(entries))
+    return failure();
+  interface.prefix = *prefix;
+  interface.entries = std::move(*entries);
+  interface.cpuFeatures = cpu.getFeatureString();
+  interface.threadPool = options.threadPool;
+  interface.weightsName = path::filename(getSibling(kWeightsExtension));
+  return success();
+}
+
+LogicalResult Compilation::runPipeline(void (*build)(OpPassManager &,
+                                                     const PipelineOptions &)) {
+  PassManager pm(context);
+  build(pm, pipeline);
+  return pm.run(module);
+}
+
+LogicalResult Compilation::packWeights(Initializer initializer) {
+  interface.arenaBytes = initializer.getArenaBytes();
+  if (interface.arenaBytes == 0 || options.kind != OutputKind::Binary)
+    return success();
+  FailureOr<MutableArrayRef<uint8_t>> file =
+      report(context, outputs.add(getSibling(kWeightsExtension),
+                                  initializer.getFileBytes()));
+  if (failed(file))
+    return failure();
+  auto identity =
+      std::move(initializer).run(*file, options.target == kReferenceTarget);
+  if (failed(identity))
+    return failure();
+  interface.weightsIdentity = *identity;
+  return success();
+}
+
+llvm::Expected<std::string> Compilation::package(std::string object) {
+  if (outputPath.ends_with(".so"))
+    return linkSharedLibrary(object, options.threadPool);
+  if (outputPath.ends_with(".a"))
+    return createArchive(object, interface.prefix + ".o");
+  return object;
+}
+
+llvm::Error Compilation::writeOutputs(std::string code) {
+  bool isBinary = options.kind == OutputKind::Binary;
+  if (isBinary) {
+    if (llvm::Error error = package(std::move(code)).moveInto(code))
+      return error;
+    if (llvm::Error error =
+            outputs.add(getSibling(".h"), printHeader(interface)))
+      return error;
+  }
+  if (llvm::Error error = outputs.add(outputPath, code,
+                                      isBinary && outputPath.ends_with(".so")))
+    return error;
+  return outputs.commit();
+}
+
+LogicalResult Compilation::run() {
+  FailureOr<CpuTarget> cpu = report(context, CpuTarget::get(pipeline.getCpu()));
+  if (failed(cpu) || failed(verifyOutputName()) ||
+      failed(describeInterface(*cpu)) ||
+      failed(runPipeline(buildHoistingPipeline)))
+    return failure();
+  // Packing reads every weight, so whatever can fail sooner goes first.
+  Initializer initializer(module);
+  if (failed(runPipeline(buildLoweringPipeline)) ||
+      failed(packWeights(std::move(initializer))))
+    return failure();
+  FailureOr<std::string> code =
+      generateCode(module, interface, *cpu, options.kind);
+  if (failed(code))
+    return failure();
+  return report(context, writeOutputs(std::move(*code)));
+}
+
+LogicalResult bq::compile(OwningOpRef<ModuleOp> module, StringRef outputPath,
+                          const CompileOptions &options) {
+  return Compilation(*module, outputPath, options).run();
+}
+
+FailureOr<Library> bq::compileAndLoad(OwningOpRef<ModuleOp> module,
+                                      const CompileOptions &options) {
+  MLIRContext *context = module->getContext();
+  auto folder = report(context, TemporaryFolder::create());
+  if (failed(folder))
+    return failure();
+  std::string library = (*folder)->addFile("module.so");
+  (*folder)->addFile(("module" + kWeightsExtension).str());
+  if (failed(compile(std::move(module), library, options)))
+    return failure();
+  return report(context, Library::load(library, *folder));
+}

@@ -1,0 +1,115 @@
+//===- Library.cpp - Loads and calls a compiled library -------------------===//
+
+#include "bq/Compiler/Library.h"
+
+#include "llvm/Object/ELFObjectFile.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <dlfcn.h>
+
+using namespace llvm;
+using mlir::bq::Library;
+using mlir::bq::LibraryContext;
+
+static Error cannotLoad(StringRef path, const Twine &cause) {
+  return createStringError("cannot load '" + path + "': " + cause);
+}
+
+static Error check(const BQRTLibrary &table, BQRTStatus status) {
+  if (status == BQRT_OK)
+    return Error::success();
+  return createStringError(Twine(table.lastError()));
+}
+
+/// Reads the name of the table, and so the library's prefix, from the file. A
+/// foreign or truncated library is thus refused before any of it runs.
+static Expected<std::string> findTableSymbol(StringRef path) {
+  auto file = object::ObjectFile::createObjectFile(path);
+  if (!file)
+    return file.takeError();
+  auto *elf = dyn_cast<object::ELFObjectFileBase>(file->getBinary());
+  if (!elf || elf->getEType() != ELF::ET_DYN)
+    return createStringError("it is not a shared library");
+  for (object::ELFSymbolRef symbol : elf->getDynamicSymbolIterators()) {
+    Expected<StringRef> name = symbol.getName();
+    if (!name)
+      return name.takeError();
+    if (symbol.getELFType() == ELF::STT_OBJECT && name->ends_with("_library"))
+      return name->str();
+  }
+  return createStringError("bq-compile did not make it");
+}
+
+Expected<Library> Library::load(StringRef path, std::shared_ptr<void> files) {
+  Expected<std::string> symbol = findTableSymbol(path);
+  if (!symbol)
+    return cannotLoad(path, toString(symbol.takeError()));
+  // The loader would search its own folders for a bare name.
+  std::string explicitPath = (path.contains('/') ? "" : "./") + path.str();
+  void *handle = dlopen(explicitPath.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!handle)
+    return cannotLoad(path, dlerror());
+  std::shared_ptr<const BQRTLibrary> table(
+      static_cast<const BQRTLibrary *>(dlsym(handle, symbol->c_str())),
+      [handle, files = std::move(files)](const BQRTLibrary *) {
+        dlclose(handle);
+      });
+  if (!table || table->magic != BQRT_LIBRARY_MAGIC)
+    return cannotLoad(path, "bq-compile did not make it");
+  if (table->version != BQRT_LIBRARY_VERSION)
+    return cannotLoad(path, "its interface has version " +
+                                Twine(table->version) +
+                                ", but this tool reads version " +
+                                Twine(int(BQRT_LIBRARY_VERSION)));
+  return Library(std::move(table));
+}
+
+ArrayRef<BQRTFunction> Library::getFunctions() const {
+  return {table->functions, size_t(table->numFunctions)};
+}
+
+Expected<const BQRTFunction *> Library::lookup(StringRef name) const {
+  for (const BQRTFunction &function : getFunctions())
+    if (name == function.name)
+      return &function;
+  return createStringError("there is no public function '" + name + "'");
+}
+
+Expected<SmallVector<Library::Shape>>
+Library::getResultShapes(const BQRTFunction &function, ArrayRef<void *> inputs,
+                         ArrayRef<int64_t> sizes) const {
+  SmallVector<Shape> shapes(function.numResults);
+  SmallVector<void *> buffers(inputs);
+  for (Shape &shape : shapes) {
+    shape.resize(function.operands[buffers.size()].rank);
+    buffers.push_back(shape.data());
+  }
+  if (Error error =
+          check(*table, table->resultShapes(table.get(), &function,
+                                            buffers.data(), sizes.data())))
+    return error;
+  return shapes;
+}
+
+Expected<LibraryContext> LibraryContext::create(const Library &library,
+                                                const BQRTOptions &options) {
+  const BQRTLibrary &table = library.getTable();
+  BQRTContext *context = nullptr;
+  if (Error error = check(table, table.create(&table, &options, &context)))
+    return error;
+  return LibraryContext(library, context);
+}
+
+Expected<LibraryContext> LibraryContext::create(const Library &library,
+                                                size_t threads) {
+  BQRTOptions options{};
+  options.threads = threads;
+  return create(library, options);
+}
+
+Error LibraryContext::call(const BQRTFunction &function,
+                           ArrayRef<void *> buffers, ArrayRef<int64_t> sizes) {
+  const BQRTLibrary &table = library.getTable();
+  return check(table, table.call(&table, &function, buffers.data(),
+                                 sizes.data(), context.get()));
+}

@@ -1,0 +1,73 @@
+//===- Link.cpp - From an object file to a library ------------------------===//
+
+#include "Link.h"
+
+#include "TemporaryFolder.h"
+#include "bq/Compiler/OutputFiles.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Program.h"
+
+using namespace llvm;
+using namespace mlir::bq;
+
+SmallVector<StringRef> mlir::bq::getSystemLibraries(bool threadPool) {
+  if (threadPool)
+    return {"-lpthreadpool", "-lm"};
+  return {"-lm"};
+}
+
+static Expected<std::string> readFile(const Twine &path) {
+  ErrorOr<std::unique_ptr<MemoryBuffer>> buffer = MemoryBuffer::getFile(path);
+  if (!buffer)
+    return createFileError(path, buffer.getError());
+  return (*buffer)->getBuffer().str();
+}
+
+/// Runs the system's C compiler, and makes one line of its complaints.
+static Error runCC(ArrayRef<StringRef> arguments, StringRef logPath) {
+  ErrorOr<std::string> cc = sys::findProgramByName("cc");
+  if (!cc)
+    return createStringError("cannot link: there is no 'cc' on the PATH");
+  std::string failure;
+  if (sys::ExecuteAndWait(*cc, arguments, /*Env=*/std::nullopt,
+                          {std::nullopt, logPath, logPath}, /*SecondsToWait=*/0,
+                          /*MemoryLimit=*/0, &failure) == 0)
+    return Error::success();
+  std::string log =
+      expectedToOptional(readFile(logPath)).value_or("") + failure;
+  SmallVector<StringRef> lines;
+  SplitString(log, lines, "\n");
+  return createStringError("cannot link: '" + *cc +
+                           "' failed: " + join(lines, " "));
+}
+
+Expected<std::string> mlir::bq::linkSharedLibrary(StringRef object,
+                                                  bool threadPool) {
+  auto folder = TemporaryFolder::create();
+  if (!folder)
+    return folder.takeError();
+  std::string input = (*folder)->addFile("code.o");
+  std::string output = (*folder)->addFile("code.so");
+  if (Error error = OutputFiles::write(input, object))
+    return error;
+  // An undefined symbol is refused now, not when the library is loaded.
+  SmallVector<StringRef> arguments{
+      "cc", "-shared", "-o", output, input, "-Wl,-z,defs", "-Wl,--as-needed"};
+  arguments.append(getSystemLibraries(threadPool));
+  if (Error error = runCC(arguments, (*folder)->addFile("log")))
+    return error;
+  return readFile(output);
+}
+
+Expected<std::string> mlir::bq::createArchive(StringRef object,
+                                              StringRef memberName) {
+  NewArchiveMember member(MemoryBufferRef(object, memberName));
+  Expected<std::unique_ptr<MemoryBuffer>> archive = writeArchiveToBuffer(
+      member, SymtabWritingMode::NormalSymtab, object::Archive::K_GNU,
+      /*Deterministic=*/true, /*Thin=*/false);
+  if (!archive)
+    return archive.takeError();
+  return (*archive)->getBuffer().str();
+}

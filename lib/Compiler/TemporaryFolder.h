@@ -1,0 +1,43 @@
+//===- TemporaryFolder.h - A folder that removes itself ---------*- C++ -*-===//
+
+#ifndef BQ_LIB_COMPILER_TEMPORARYFOLDER_H
+#define BQ_LIB_COMPILER_TEMPORARYFOLDER_H
+
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Signals.h"
+
+#include <memory>
+
+namespace mlir::bq {
+
+class TemporaryFolder {
+public:
+  static llvm::Expected<std::shared_ptr<TemporaryFolder>> create() {
+    llvm::SmallString<64> path;
+    if (std::error_code code = llvm::sys::fs::createUniqueDirectory("bq", path))
+      return llvm::createStringError("cannot make the temporary folder '" +
+                                     path + "': " + code.message());
+    return std::make_shared<TemporaryFolder>(path);
+  }
+
+  explicit TemporaryFolder(llvm::StringRef path) : path(path) {}
+  TemporaryFolder(const TemporaryFolder &) = delete;
+  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
+  ~TemporaryFolder() { llvm::sys::fs::remove_directories(path); }
+
+  /// Returns the path for a file, which a fatal signal removes too.
+  std::string addFile(llvm::StringRef name) const {
+    std::string file = path + "/" + name.str();
+    llvm::sys::RemoveFileOnSignal(file);
+    return file;
+  }
+
+private:
+  std::string path;
+};
+
+} // namespace mlir::bq
+
+#endif // BQ_LIB_COMPILER_TEMPORARYFOLDER_H

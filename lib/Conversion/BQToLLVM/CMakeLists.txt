@@ -1,0 +1,1 @@
+bq_add_library(BQToLLVM BQToLLVM.cpp LINK BQDialect BQTarget)

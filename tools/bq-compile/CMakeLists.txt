@@ -1,0 +1,1 @@
+bq_add_tool(bq-compile bq-compile.cpp LINK BQCompilerInput)

@@ -1,0 +1,68 @@
+//===- bq-compile.cpp - Compiles IR or a checkpoint to a library ----------===//
+
+#include "bq/Compiler/Compiler.h"
+#include "bq/Compiler/Diagnostics.h"
+#include "bq/Compiler/Input.h"
+#include "bq/Compiler/Registration.h"
+#include "bq/Import/ImportFlags.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace mlir;
+namespace cl = llvm::cl;
+
+static cl::OptionCategory category("bq-compile options");
+static cl::opt<std::string> input(cl::Positional, cl::Required,
+                                  cl::desc("<IR or checkpoint>"),
+                                  cl::cat(category));
+static cl::opt<std::string> output(
+    "o", cl::value_desc("file"), cl::init("-"), cl::cat(category),
+    cl::desc(
+        "The .so, .o or .a to write; a .h and a .weights file go beside it"));
+static cl::opt<std::string> target(
+    "target", cl::value_desc("name"), cl::init("host"), cl::cat(category),
+    cl::desc("host (default), reference, or an x86 CPU such as x86-64-v3"));
+static cl::opt<bq::OutputKind> emit(
+    "emit", cl::desc("Stop early, and write only text"), cl::cat(category),
+    cl::init(bq::OutputKind::Binary),
+    cl::values(clEnumValN(bq::OutputKind::LLVMIR, "llvm", "Optimized LLVM IR"),
+               clEnumValN(bq::OutputKind::Assembly, "asm", "Assembly")));
+static cl::opt<std::string> prefix(
+    "prefix", cl::value_desc("name"), cl::cat(category),
+    cl::desc("What exported names start with (default: the output's stem)"));
+static cl::opt<bool> noThreadPool(
+    "no-thread-pool", cl::cat(category),
+    cl::desc("Leave out pthreadpool, and so need only libc and libm"));
+static cl::opt<bool>
+    remarks("remarks", cl::cat(category),
+            cl::desc("Print which kernel each matmul gets, and why"));
+static bq::ImportFlags importFlags(category);
+
+static LogicalResult run(MLIRContext *context) {
+  if (output == "-" && emit == bq::OutputKind::Binary)
+    return bq::refuse(context) << "name the library to write with -o";
+  if (remarks && failed(bq::enableKernelRemarks(context)))
+    return failure();
+  OwningOpRef<ModuleOp> module = bq::readInput(context, input, importFlags);
+  if (!module)
+    return failure();
+  bq::CompileOptions options;
+  options.target = target;
+  options.prefix = prefix;
+  options.threadPool = !noThreadPool;
+  options.kind = emit;
+  options.inputFiles = importFlags.getOptions().formatFiles;
+  options.inputFiles.push_back(input);
+  return bq::compile(std::move(module), output, options);
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(
+      argc, argv, "Compiles bq IR or a checkpoint to a native library\n");
+  DialectRegistry registry;
+  bq::registerAllDialects(registry);
+  MLIRContext context(registry);
+  bq::OneLineDiagnosticHandler handler(&context);
+  return failed(run(&context)) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
