@@ -66,6 +66,16 @@ static float applyFloatOperator(ExprKind kind, float lhs, float rhs) {
   }
 }
 
+static float readNumber(Type type, ArrayRef<double> words) {
+  uint64_t bits = llvm::Make_64(int32_t(words.back()), int32_t(words.front()));
+  auto floatType = dyn_cast<FloatType>(type);
+  if (!floatType)
+    return float(int64_t(bits));
+  return float(APFloat(floatType.getFloatSemantics(),
+                       APInt(64, bits).trunc(floatType.getWidth()))
+                   .convertToDouble());
+}
+
 /// Evaluates `expr`, given the values of its inputs in `known`. A double holds
 /// either kind of value exactly.
 static double evaluate(ExprAttr expr, DenseMap<ExprAttr, double> &known) {
@@ -81,11 +91,8 @@ static double evaluate(ExprAttr expr, DenseMap<ExprAttr, double> &known) {
     return result = double(expr.getImmediate());
   case ExprKind::Float:
     return result = expr.getFloatValue();
-  case ExprKind::FromBits: {
-    auto type = cast<FloatType>(expr.getBitsType());
-    APInt bits = APInt(64, int64_t(operands[0])).trunc(type.getWidth());
-    return result = APFloat(type.getFloatSemantics(), bits).convertToDouble();
-  }
+  case ExprKind::FromBits:
+    return result = readNumber(expr.getBitsType(), operands);
   case ExprKind::Lookup: {
     // A slot's width may allow indices that no block holds.
     int64_t index = 0;

@@ -44,3 +44,9 @@ bq.declare "q6_k" gguf 14 = #bq.format<elements = 256, bytes = 210,
   scale = i8 at 1536 + (i floordiv 16) * 8,
   d = f16 at 1664,
   value = d * scale * ((low or high shl 4) - 32)>
+
+// The last 32 bytes cache sums of codes, which decoding does not need.
+bq.declare "q8_k" gguf 15 = #bq.format<elements = 256, bytes = 292,
+  d = f32 at 0,
+  q = i8 at 32 + i * 8,
+  value = d * q>

@@ -28,3 +28,9 @@ bq.declare "q8_0" gguf 8 = #bq.format<elements = 32, bytes = 34,
   d = f16 at 0,
   q = i8 at 16 + i * 8,
   value = d * q>
+
+// Bits 16 to 31 cache the block's sum, which decoding does not need.
+bq.declare "q8_1" gguf 9 = #bq.format<elements = 32, bytes = 36,
+  d = f16 at 0,
+  q = i8 at 32 + i * 8,
+  value = d * q>

@@ -9,3 +9,12 @@ bq.declare "mxfp4" gguf 39 = #bq.format<elements = 32, bytes = 17,
   d = f32(select(e lt 2, (e + 1) shl 21, (e - 1) shl 23)),
   q = u4 at 8 + (i mod 16) * 8 + (i floordiv 16) * 4,
   value = d * codes[q]>
+
+// ggml ignores a scale's sign bit, and reads the byte 0x7F as zero. The other
+// seven bits are an E4M3, which is 256 times the f16 with the same fields.
+bq.declare "nvfp4" gguf 40 = #bq.format<elements = 64, bytes = 36,
+  codes = #e2m1_doubled,
+  e = u8 at (i floordiv 16) * 8,
+  d = f16(select(e eq 127, 0, (e and 127) shl 7)) * 128.0,
+  q = u4 at 32 + (i floordiv 16) * 64 + (i mod 8) * 8 + (i floordiv 8 mod 2) * 4,
+  value = d * codes[q]>

@@ -2,7 +2,7 @@
 
 #include "Emit/ByteLowering.h"
 #include "Emit/Elementwise.h"
-#include "Emit/ExprEmitter.h"
+#include "Emit/FileBlockReader.h"
 #include "bq/Conversion/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -50,10 +50,10 @@ Value ReferenceLowering::decode(Location location,
   return emitMatrix(
       builder, location, builder.getIndexAttr(type.getRows()),
       type.getColumns(), [&](Emitter &b, Val row, Val column) {
-        Val block = column / format.getElements() * format.getBytes();
-        FileBlockReader reader(b, facts, format.getBytes(), [&](Val byte) {
-          return emitExtract(bytes, row, block + byte);
-        });
+        Val firstByte = column / format.getElements() * format.getBytes();
+        FileBlockReader reader(
+            facts, firstByte, /*unitBytes=*/1, type.getRowBytes(),
+            [&](Val byte) { return emitExtract(bytes, row, byte); });
         return reader.emit(
             format.getValue(),
             {.dynamic = (column % format.getElements()).to(b.i32)});

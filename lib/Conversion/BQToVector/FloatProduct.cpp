@@ -1,7 +1,7 @@
 //===- FloatProduct.cpp - f32 and bf16 products ---------------------------===//
 
 #include "BQToVector/Product.h"
-#include "Emit/Rounding.h"
+#include "Emit/Numbers.h"
 
 using namespace mlir;
 using namespace mlir::bq;

@@ -8,6 +8,7 @@
 
 #include "BQToVector/StepReader.h"
 
+#include "Emit/FileBlockReader.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -74,9 +75,10 @@ void PanelPacker::packSlot(const Slot &slot, Val step, Val firstFileBlock) {
     Address block =
         transposed + (column / format.getElements() - firstFileBlock) *
                          (format.getBytes() * kPanelRows);
-    FileBlockReader reader(b, facts, format.getBytes(), [&](Val byte) {
-      return (block + byte * kPanelRows).load(b.i8, kPanelRows);
-    });
+    FileBlockReader reader(
+        facts, b.index(0), 1, format.getBytes(), [&](Val byte) {
+          return (block + byte * kPanelRows).load(b.i8, kPanelRows);
+        });
     Val element = (column % format.getElements()).to(b.i32);
     Val bits = reader.emit(slot.source, {.dynamic = element})
                    .broadcast(kPanelRows)

@@ -3,6 +3,7 @@
 #include "Emit/ByteLowering.h"
 
 #include "Emit/Elementwise.h"
+#include "Emit/Numbers.h"
 #include "Emit/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

@@ -3,5 +3,7 @@ bq_add_library(BQEmit
   Elementwise.cpp
   Emitter.cpp
   ExprEmitter.cpp
+  FileBlockReader.cpp
+  Numbers.cpp
   Rounding.cpp
   LINK BQDialect)

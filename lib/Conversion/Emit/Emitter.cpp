@@ -43,11 +43,13 @@ Val Val::to(Type element) const {
   if (source.isFloat() != element.isFloat())
     return source.isFloat() ? emitter->emit<arith::FPToSIOp>(type, value)
                             : emitter->emit<arith::SIToFPOp>(type, value);
+  bool widens =
+      source.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth();
   if (source.isFloat())
-    return emitter->emit<arith::ExtFOp>(type, value);
-  return source.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth()
-             ? emitter->emit<arith::ExtUIOp>(type, value)
-             : emitter->emit<arith::TruncIOp>(type, value);
+    return widens ? emitter->emit<arith::ExtFOp>(type, value)
+                  : emitter->emit<arith::TruncFOp>(type, value);
+  return widens ? emitter->emit<arith::ExtUIOp>(type, value)
+                : emitter->emit<arith::TruncIOp>(type, value);
 }
 
 Val Val::broadcast(int64_t lanes) const {

@@ -2,6 +2,7 @@
 
 #include "Emit/ExprEmitter.h"
 
+#include "Emit/Numbers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -12,14 +13,6 @@ static Val emitSigned(Val lhs, Val rhs) {
   Val operands[] = {lhs, rhs};
   unifyShapes(operands);
   return lhs.getEmitter().emit<Op>(Value(operands[0]), Value(operands[1]));
-}
-
-static Val emitFromBits(Type type, Val bits) {
-  Emitter &b = bits.getEmitter();
-  if (type.isF16())
-    return bits.to(b.i16).as(type).to(b.f32);
-  // A bf16 is the top of an f32. Shifting needs no help from the target.
-  return (type.isBF16() ? bits << 16 : bits).as(b.f32);
 }
 
 Val ExprEmitter::emit(ExprAttr expr, Element element) {
@@ -54,7 +47,11 @@ Val ExprEmitter::emitNew(ExprAttr expr, Element element) {
                                       unused);
   }
   case ExprKind::FromBits:
-    return emitFromBits(expr.getBitsType(), operand(0));
+    return decodeNumber(
+        expr.getBitsType(),
+        llvm::map_to_vector(expr.getOperands(), [&](ExprAttr word) {
+          return emit(word, element);
+        }));
   case ExprKind::Lookup: {
     ShapedType type = expr.getTable().getType();
     Val index = operand(0);
@@ -114,23 +111,4 @@ Val ExprEmitter::emitOperator(ExprAttr expr, Val lhs, Val rhs) {
   default:
     llvm_unreachable("not a binary operator");
   }
-}
-
-Val FileBlockReader::readField(ExprAttr field, Element element) {
-  int64_t width = field.getImmediate(), spannedBytes = 0;
-  for (int64_t index : llvm::seq(facts.getElements())) {
-    int64_t firstBit = facts.getRange(field.getOperand(0), index).min % 8;
-    spannedBytes = std::max(spannedBytes, (firstBit + width + 7) / 8);
-  }
-
-  Type wide = spannedBytes > 4 ? b.getI64Type() : b.i32;
-  Val offset = emit(field.getOperand(0), element);
-  Val first = (offset >> 3).to(b.getIndexType());
-  Val bits = loadByte(first).to(wide);
-  // Elements that span fewer bytes mask the rest off, but must not overrun.
-  for (int64_t byte = 1; byte < spannedBytes; ++byte)
-    bits = bits | loadByte(min(first + byte, blockBytes - 1)).to(wide)
-                      << 8 * byte;
-  return (bits >> (offset & 7).to(wide)).to(b.i32) &
-         int64_t(llvm::maxUIntN(width));
 }

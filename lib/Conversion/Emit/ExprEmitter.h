@@ -40,22 +40,6 @@ private:
   DenseMap<std::pair<ExprAttr, int64_t>, Val> emitted;
 };
 
-/// Reads fields from a block as files store it.
-class FileBlockReader : public ExprEmitter {
-public:
-  /// `loadByte` takes an index into the block, and gives an i8 or i8 vector.
-  FileBlockReader(Emitter &b, const FormatFacts &facts, int64_t blockBytes,
-                  std::function<Val(Val)> loadByte)
-      : ExprEmitter(b, facts), blockBytes(blockBytes),
-        loadByte(std::move(loadByte)) {}
-
-private:
-  Val readField(ExprAttr field, Element element) override;
-
-  int64_t blockBytes;
-  std::function<Val(Val)> loadByte;
-};
-
 } // namespace mlir::bq
 
 #endif // BQ_LIB_CONVERSION_EMIT_EXPREMITTER_H

@@ -25,11 +25,3 @@ Val bq::getInt8Code(Val x, Val scale) {
   Val isFinite = b.emit<math::AbsFOp>(Value(ratio)) < ratio.like(INFINITY);
   return select(isFinite, b.emit<math::RoundEvenOp>(Value(code)), x.like(0));
 }
-
-Val bq::roundToBF16(Val x) {
-  Emitter &b = x.getEmitter();
-  Val bits = x.as(b.i32);
-  Val nearest = bits + 0x7FFF + (bits >> 16 & 1);
-  Val quietNaN = bits | bits.like(0x400000);
-  return (select(isEqual(x, x), nearest, quietNaN) & 0xFFFF0000).as(b.f32);
-}

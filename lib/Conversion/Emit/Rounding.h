@@ -21,9 +21,6 @@ Val getInt8Scale(Val greatestMagnitude);
 /// A whole f32 from -127 to 127.
 Val getInt8Code(Val x, Val scale);
 
-/// The nearest bf16, as an f32.
-Val roundToBF16(Val x);
-
 } // namespace mlir::bq
 
 #endif // BQ_LIB_CONVERSION_EMIT_ROUNDING_H

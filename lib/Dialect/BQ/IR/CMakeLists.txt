@@ -9,7 +9,8 @@ bq_add_library(BQDialect
   FormatRegistry.cpp)
 
 # Codebooks come first, since the declarations refer to them.
-set(formats codebooks float legacy k-quants i-quants ternary microscaling)
+set(formats codebooks plain legacy k-quants i-quants low-bit microscaling
+  ipex-llm bitsandbytes)
 list(TRANSFORM formats REPLACE .+ ${PROJECT_SOURCE_DIR}/lib/Formats/\\0.mlir)
 add_custom_command(OUTPUT BuiltinFormats.mlir
   COMMAND ${CMAKE_COMMAND} -E cat ${formats} > BuiltinFormats.mlir

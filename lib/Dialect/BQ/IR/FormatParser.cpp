@@ -70,6 +70,11 @@ static Type getBitsType(StringRef word, Builder &builder) {
       .Case("f16", builder.getF16Type())
       .Case("bf16", builder.getBF16Type())
       .Case("f32", builder.getF32Type())
+      .Case("f64", builder.getF64Type())
+      .Case("i64", builder.getI64Type())
+      .Case("f8E4M3FN", builder.getType<Float8E4M3FNType>())
+      .Case("f8E4M3FNUZ", builder.getType<Float8E4M3FNUZType>())
+      .Case("f8E5M2", builder.getType<Float8E5M2Type>())
       .Default({});
 }
 
@@ -275,10 +280,10 @@ ExprAttr DeclarationParser::parseWord(StringRef word, SMLoc location) {
       return nullptr;
     return ExprAttr::getOperator(ExprKind::Select, operands);
   }
-  if (std::optional<int64_t> width = getIntegerWidth(word))
-    return parseIntegerField(word, *width, location);
   if (Type type = getBitsType(word, parser.getBuilder()))
     return parseFloatBits(type, location);
+  if (std::optional<int64_t> width = getIntegerWidth(word))
+    return parseIntegerField(word, *width, location);
 
   Attribute definition = definitions.lookup(word);
   if (!definition)
@@ -304,14 +309,23 @@ ExprAttr DeclarationParser::parseIntegerField(StringRef type, int64_t width,
 }
 
 ExprAttr DeclarationParser::parseFloatBits(Type type, SMLoc location) {
+  // A 64-bit number comes as two words, the low one first.
+  int64_t width = type.getIntOrFloatBitWidth();
   SmallVector<ExprAttr> words;
   if (succeeded(parser.parseOptionalKeyword("at"))) {
     ExprAttr offset = parseOffset();
     if (!offset)
       return nullptr;
-    int64_t width = type.getIntOrFloatBitWidth();
-    words.push_back(ExprAttr::getField(width == 32, width, offset));
-  } else if (parseOperands(AsmParser::Delimiter::Paren, 1, words) ||
+    words.push_back(
+        ExprAttr::getField(width >= 32, std::min<int64_t>(width, 32), offset));
+    if (width == 64)
+      words.push_back(ExprAttr::getField(
+          /*isSigned=*/true, 32,
+          ExprAttr::getOperator(
+              ExprKind::Add,
+              {offset, ExprAttr::getInteger(parser.getContext(), 32)})));
+  } else if (parseOperands(AsmParser::Delimiter::Paren, width == 64 ? 2 : 1,
+                           words) ||
              requireIntegers(words, "the bits of a float", location)) {
     return nullptr;
   }

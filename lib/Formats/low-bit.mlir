@@ -1,4 +1,4 @@
-// Formats whose codes are -1, 0 and 1.
+// Formats of one or two bits to an element.
 
 // A byte is a base-3 fraction of five digits (four in the last four bytes).
 // A wrapping multiply brings the wanted digit to the top.
@@ -10,3 +10,17 @@ bq.declare "tq1_0" gguf 34 = #bq.format<elements = 256, bytes = 54,
   fraction = (u8 at byte * 8) * powers[digit] and 255,
   d = f16 at 416,
   value = d * ((fraction * 3 shr 8) - 1)>
+
+bq.declare "tq2_0" gguf 35 = #bq.format<elements = 256, bytes = 66,
+  q = u2 at (i floordiv 128) * 256 + (i mod 32) * 8 + (i floordiv 32 mod 4) * 2,
+  d = f16 at 512,
+  value = d * (q - 1)>
+
+bq.declare "q1_0" gguf 41 = #bq.format<elements = 128, bytes = 18,
+  d = f16 at 0,
+  value = select(u1 at 16 + i, d, -d)>
+
+bq.declare "q2_0" gguf 42 = #bq.format<elements = 64, bytes = 18,
+  d = f16 at 0,
+  q = u2 at 16 + i * 2,
+  value = d * (q - 1)>

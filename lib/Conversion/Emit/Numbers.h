@@ -1,0 +1,28 @@
+//===- Numbers.h - Conversions between f32 and other types ------*- C++ -*-===//
+//
+// Written with integer ops where targets may lack a conversion or would call a
+// library for it. These work on scalars and on vectors.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef BQ_LIB_CONVERSION_EMIT_NUMBERS_H
+#define BQ_LIB_CONVERSION_EMIT_NUMBERS_H
+
+#include "Emit/Emitter.h"
+
+namespace mlir::bq {
+
+/// Reads the low bits of i32 `words`, low word first, as a `type`, and gives
+/// the nearest f32.
+Val decodeNumber(Type type, ArrayRef<Val> words);
+
+/// The nearest bf16, as an f32.
+Val roundToBF16(Val x);
+
+/// Converts an f16, bf16 or f32 to f32, and back with rounding to nearest even.
+Val widenToF32(Val x);
+Val narrowFromF32(Val x, Type type);
+
+} // namespace mlir::bq
+
+#endif // BQ_LIB_CONVERSION_EMIT_NUMBERS_H

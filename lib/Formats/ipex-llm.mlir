@@ -1,0 +1,18 @@
+// ipex-llm's blocks of 64. Byte j of the nibbles holds elements j and j + 32.
+// Its type ids clash with GGUF's, so these have none.
+
+bq.declare "sym_int4" = #bq.format<elements = 64, bytes = 34,
+  d = f16 at 0,
+  q = u4 at 16 + (i mod 32) * 8 + (i floordiv 32) * 4,
+  value = d * (q - 8)>
+
+bq.declare "asym_int4" = #bq.format<elements = 64, bytes = 36,
+  d = f16 at 0,
+  m = f16 at 16,
+  q = u4 at 32 + (i mod 32) * 8 + (i floordiv 32) * 4,
+  value = d * q + m>
+
+bq.declare "sym_int8" = #bq.format<elements = 64, bytes = 66,
+  d = f16 at 0,
+  q = i8 at 16 + i * 8,
+  value = d * q>
