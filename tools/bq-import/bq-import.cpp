@@ -1,8 +1,7 @@
 //===- bq-import.cpp - Turns a checkpoint into IR -------------------------===//
 
+#include "bq/Compiler/Diagnostics.h"
 #include "bq/Import/ImportFlags.h"
-
-#include "llvm/Support/Error.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -21,23 +20,25 @@ static cl::opt<std::string> output("o", cl::value_desc("file"), cl::init("-"),
                                    cl::cat(category));
 static bq::ImportFlags importFlags(category);
 
+static LogicalResult run(MLIRContext *context) {
+  if (!kernels)
+    return bq::refuse(context) << "say what to import: --kernels";
+  OwningOpRef<ModuleOp> module =
+      bq::importKernels(context, checkpoint, importFlags.getOptions());
+  if (!module)
+    return failure();
+  auto print = [&](raw_ostream &stream) {
+    module->print(stream);
+    return llvm::Error::success();
+  };
+  return bq::report(context, llvm::writeToOutput(output, print));
+}
+
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Turns a checkpoint into bq IR\n");
-  llvm::ExitOnError check("error: ");
-  if (!kernels)
-    check(llvm::createStringError("say what to import: --kernels"));
-
   MLIRContext context(MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  OwningOpRef<ModuleOp> module =
-      bq::importKernels(&context, checkpoint, importFlags.getOptions());
-  if (!module)
-    return 1;
-  check(llvm::writeToOutput(output, [&](raw_ostream &stream) {
-    module->print(stream);
-    return llvm::Error::success();
-  }));
-  return 0;
+  bq::OneLineDiagnosticHandler handler(&context);
+  return failed(run(&context)) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
