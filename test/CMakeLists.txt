@@ -8,6 +8,7 @@ add_custom_target(check-bq
 add_dependencies(check-bq
   BQPlugin
   BQRuntime
+  bq-bench
   bq-compile
   bq-import
   bq-opt

@@ -39,3 +39,9 @@ config.substitutions += [
 
 if shutil.which("qemu-x86_64"):
     config.available_features.add("qemu")
+
+cpu = set(Path("/proc/cpuinfo").read_text().split())
+if {"avx2", "bmi2", "f16c", "fma"} <= cpu:
+    config.available_features.add("x86-64-v3")
+if {"avx512bw", "avx512dq", "avx512f", "avx512vl"} <= cpu:
+    config.available_features.add("x86-64-v4")

@@ -1,3 +1,4 @@
+add_subdirectory(bq-bench)
 add_subdirectory(bq-compile)
 add_subdirectory(bq-import)
 add_subdirectory(bq-opt)

@@ -1,0 +1,19 @@
+// A peer that says it was built without AVX.
+
+#include "../../../tools/bq-bench/Contender.h"
+
+using namespace mlir::bq::bench;
+
+namespace {
+class ScalarPeer : public Peer {
+  std::string describe() const override { return "scalar"; }
+  bool usesAvx() const override { return false; }
+  std::vector<std::unique_ptr<Matmul>> loadMatmuls(const PeerWeights &,
+                                                   int64_t) override {
+    return {};
+  }
+  Call bindDequantize(const PeerWeights &, float *) override { return {}; }
+};
+} // namespace
+
+Peer *bqCreatePeer(unsigned) { return new ScalarPeer; }

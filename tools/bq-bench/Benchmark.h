@@ -1,0 +1,35 @@
+//===- Benchmark.h - Times the contenders in turn ---------------*- C++ -*-===//
+
+#ifndef BQ_TOOLS_BQ_BENCH_BENCHMARK_H
+#define BQ_TOOLS_BQ_BENCH_BENCHMARK_H
+
+#include "CompiledKernels.h"
+#include "RandomWeights.h"
+#include "Results.h"
+#include "bq/Dialect/BQ/IR/FormatRegistry.h"
+
+namespace mlir::bq::bench {
+
+struct Benchmark {
+  /// Adds a cell for each batch size.
+  LogicalResult runMatmul(const NamedFormat &format,
+                          const RandomWeights &weights, Shape shape,
+                          CeilingMeter &meter, Results &results) const;
+
+  LogicalResult runDequantize(const NamedFormat &format,
+                              const RandomWeights &weights,
+                              Results &results) const;
+
+  KernelOptions kernels;
+  std::vector<int64_t> batches;
+  /// A matmul reads this many other weights before it meets the same again.
+  size_t rotationBytes;
+  /// The number of samples behind each median.
+  unsigned rounds;
+  /// May be null.
+  std::unique_ptr<Peer> peer;
+};
+
+} // namespace mlir::bq::bench
+
+#endif // BQ_TOOLS_BQ_BENCH_BENCHMARK_H

@@ -1,0 +1,210 @@
+//===- bq-bench.cpp - Our kernels beside ggml and the machine's limits ----===//
+
+#include "Benchmark.h"
+#include "Timing.h"
+#include "bq/Compiler/Diagnostics.h"
+#include "bq/Compiler/FlagNames.h"
+#include "bq/Compiler/Registration.h"
+#include "bq/Import/ImportFlags.h"
+
+#include "mlir/IR/DialectRegistry.h"
+#include "llvm/Support/DynamicLibrary.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Threading.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace mlir::bq;
+using namespace mlir::bq::bench;
+namespace cl = llvm::cl;
+
+namespace {
+enum class Kernel : uint8_t { Matmul, Dequantize };
+} // namespace
+
+static cl::OptionCategory category("bq-bench options");
+static ImportFlags importFlags(category);
+static cl::list<std::string>
+    formatNames("format", cl::CommaSeparated, cl::value_desc("name,..."),
+                cl::desc("Default: those of --formats, or else all built in"),
+                cl::cat(category));
+static cl::list<std::string>
+    shapeNames("shapes", cl::CommaSeparated, cl::value_desc("NxK,..."),
+               cl::desc("Default: 4096x4096. 'models' adds seven real shapes"),
+               cl::list_init<std::string>({"4096x4096"}), cl::cat(category));
+static cl::list<unsigned>
+    batches("m", cl::CommaSeparated, cl::value_desc("M,..."),
+            cl::desc("Rows of activations. Default: 1,2,3,4,8,13,32,100,512"),
+            cl::list_init<unsigned>({1, 2, 3, 4, 8, 13, 32, 100, 512}),
+            cl::cat(category));
+static cl::list<Kernel>
+    ops("ops", cl::CommaSeparated, cl::desc("What to time. Default: both"),
+        cl::values(clEnumValN(Kernel::Matmul, "matmul", "From DRAM"),
+                   clEnumValN(Kernel::Dequantize, "dequantize", "In cache")),
+        cl::list_init<Kernel>({Kernel::Matmul, Kernel::Dequantize}),
+        cl::cat(category));
+static cl::opt<std::string> targetName("target", cl::init("host"),
+                                       cl::desc("host, or an x86 CPU name"),
+                                       cl::cat(category));
+static cl::opt<unsigned> threads(claimFlagName("threads"),
+                                 cl::desc("Default: one per CPU"),
+                                 cl::cat(category));
+static cl::opt<unsigned> rounds("rounds", cl::init(7), cl::cat(category),
+                                cl::desc("Samples per median. Default: 7"));
+static cl::opt<unsigned>
+    rotate("rotate", cl::init(400), cl::value_desc("MB"), cl::cat(category),
+           cl::desc("The weights that matmuls go round. Default: 400"));
+static cl::opt<std::string>
+    peerPath("ggml", cl::value_desc("module|none"), cl::cat(category),
+             cl::desc("Default: what tools/build-ggml built for the target"));
+static cl::opt<bool> json("json", cl::desc("Print JSON"), cl::cat(category));
+
+static const llvm::ExitOnError check("error: ");
+
+static void require(bool condition, const Twine &message) {
+  if (!condition)
+    check(llvm::createStringError(message));
+}
+
+static SmallVector<Shape> getShapes() {
+  SmallVector<Shape> shapes;
+  for (StringRef name : shapeNames) {
+    if (name == "models") {
+      shapes.append({{576, 1536},
+                     {768, 3072},
+                     {2048, 8192},
+                     {4096, 4096},
+                     {14336, 4096},
+                     {4544, 4544},
+                     {151936, 1024}});
+      continue;
+    }
+    auto [rows, columns] = name.split('x');
+    Shape &shape = shapes.emplace_back();
+    require(!rows.getAsInteger(10, shape.rows) &&
+                !columns.getAsInteger(10, shape.columns),
+            "--shapes takes NxK or 'models', not '" + name + "'");
+  }
+  return shapes;
+}
+
+static SmallVector<NamedFormat> getFormats(const FormatRegistry &registry,
+                                           const FormatRegistry &builtin) {
+  SmallVector<NamedFormat> formats;
+  for (StringRef name : formatNames) {
+    const NamedFormat *format = registry.findName(name);
+    require(format, "no format is called '" + name + "'");
+    formats.push_back(*format);
+  }
+  if (formats.empty())
+    for (const NamedFormat &format : registry.getFormats())
+      if (importFlags.formats.empty() || !builtin.findName(format.name))
+        formats.push_back(format);
+  return formats;
+}
+
+static CpuTarget getTarget() {
+  CpuTarget target = check(CpuTarget::get(targetName));
+  CpuTarget host = check(CpuTarget::get("host"));
+  for (StringRef feature : target.features)
+    require(host.has(feature), "--target=" + targetName + " needs " + feature +
+                                   ", which this CPU does not have");
+  return target;
+}
+
+static std::unique_ptr<Peer> loadPeer(const char *argv0, unsigned threads) {
+  if (peerPath == "none")
+    return nullptr;
+  std::string path = peerPath;
+  if (path.empty()) {
+    std::string self = llvm::sys::fs::getMainExecutable(argv0, &category);
+    path = llvm::formatv("{0}/../lib/bq-bench-ggml-{1}.so",
+                         llvm::sys::path::parent_path(self),
+                         targetName.getValue());
+    if (!llvm::sys::fs::exists(path)) {
+      llvm::WithColor::note() << "to compare with ggml, run 'tools/build-ggml "
+                              << targetName << "'\n";
+      return nullptr;
+    }
+  }
+  std::string error;
+  auto module =
+      llvm::sys::DynamicLibrary::getPermanentLibrary(path.c_str(), &error);
+  require(module.isValid(), error);
+  auto *create = reinterpret_cast<decltype(&bqCreatePeer)>(
+      module.getAddressOfSymbol("bqCreatePeer"));
+  require(create, path + ": not a module from tools/build-ggml");
+  std::unique_ptr<Peer> peer(create(threads));
+  require(peer->usesAvx(), path + ": this ggml was built without AVX, so "
+                                  "beating it would mean nothing");
+  return peer;
+}
+
+/// Times matmuls only if there is a `meter`.
+static LogicalResult run(const Benchmark &benchmark, const NamedFormat &format,
+                         ArrayRef<Shape> shapes, CeilingMeter *meter,
+                         Results &results) {
+  StringRef name = format.name;
+  RandomWeights weights = llvm::ExitOnError(("error: " + name + ": ").str())(
+      RandomWeights::create(format.format));
+  for (Shape shape : meter ? shapes : ArrayRef<Shape>()) {
+    if (shape.columns % format.format.getElements() != 0)
+      llvm::WithColor::note() << name << " has no rows of " << shape.columns
+                              << " elements; skipping that shape\n";
+    else if (failed(
+                 benchmark.runMatmul(format, weights, shape, *meter, results)))
+      return failure();
+  }
+  if (llvm::is_contained(ops, Kernel::Dequantize))
+    return benchmark.runDequantize(format, weights, results);
+  return success();
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  importFlags.tensors.removeArgument();
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Times BlockQuant's kernels\n");
+  require(rounds > 0 && !llvm::is_contained(batches, 0),
+          "--rounds and --m must be positive");
+  require(threads <= 512, "--threads must be at most 512");
+
+  DialectRegistry dialects;
+  registerAllDialects(dialects);
+  MLIRContext context(dialects);
+  OneLineDiagnosticHandler handler(&context);
+  ImportOptions options = importFlags.getOptions();
+  FailureOr<FormatRegistry> registry =
+      loadFormats(&context, options.formatFiles);
+  if (failed(registry))
+    return 1;
+  auto formats = getFormats(*registry, FormatRegistry::getBuiltin(&context));
+  SmallVector<Shape> shapes = getShapes();
+  CpuTarget target = getTarget();
+
+  LoadMeter load;
+  Results results;
+  results.target = targetName;
+  results.threads = llvm::hardware_concurrency(threads).compute_thread_count();
+  Benchmark benchmark{{targetName, options.activations, results.threads},
+                      {batches.begin(), batches.end()},
+                      rotate * size_t(1'000'000),
+                      rounds,
+                      loadPeer(argv[0], results.threads)};
+  if (benchmark.peer)
+    results.peer = benchmark.peer->describe();
+  std::unique_ptr<CeilingMeter> meter;
+  if (llvm::is_contained(ops, Kernel::Matmul))
+    meter = check(CeilingMeter::create(target, results.threads));
+
+  for (const NamedFormat &format : formats)
+    if (failed(run(benchmark, format, shapes, meter.get(), results)))
+      return 1;
+  results.otherLoad = load.getOtherLoad();
+  results.sortWorstFirst();
+  json ? results.printJson(llvm::outs()) : results.printTables(llvm::outs());
+  return 0;
+}
