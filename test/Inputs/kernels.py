@@ -1,0 +1,93 @@
+"""Compiles a checkpoint, and calls its kernels through their C interface."""
+
+import ctypes
+import math
+import mmap
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from weights import write_gguf
+
+LIBC = ctypes.CDLL(None)
+UNWRITTEN = 0x7FA5A5A5  # A signalling NaN, which no arithmetic produces.
+
+
+class Options(ctypes.Structure):
+    _fields_ = [
+        ("weights_path", ctypes.c_char_p),
+        ("weights", ctypes.c_void_p),
+        ("weights_size", ctypes.c_size_t),
+        ("threads", ctypes.c_size_t),
+        ("parallel_for", ctypes.c_void_p),
+        ("parallel_for_state", ctypes.c_void_p),
+    ]
+
+
+def address(array):
+    return ctypes.c_void_p(array.ctypes.data)
+
+
+def fenced(*shape):
+    """An array of UNWRITTEN that ends where the accessible memory does."""
+    size = 4 * math.prod(shape)
+    fence = (size // mmap.PAGESIZE + 1) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, fence + mmap.PAGESIZE), np.uint8)
+    assert LIBC.mprotect(address(memory[fence:]), mmap.PAGESIZE, 0) == 0
+    array = memory[fence - size : fence]
+    array.view(np.uint32)[:] = UNWRITTEN
+    return array.view(np.float32).reshape(shape)
+
+
+class Kernels:
+    """A context manager for one compiled library."""
+
+    def __init__(self, source, target="host", activations="auto"):
+        """`source` is the path of a checkpoint, or a list of weights."""
+        self.folder = tempfile.TemporaryDirectory()
+        folder = Path(self.folder.name)
+        if isinstance(source, list):
+            source = write_gguf(folder / "model.gguf", source)
+        flags = [f"--target={target}", f"--activations={activations}"]
+        subprocess.run(
+            ["bq-compile", source, *flags, "-o", folder / "k.so"], check=True
+        )
+        self.library = ctypes.CDLL(folder / "k.so")
+        self.library.k_last_error.restype = ctypes.c_char_p
+        self.contexts = {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for context in self.contexts.values():
+            self.library.k_destroy(context)
+        self.folder.cleanup()
+
+    def call(self, function, *arguments):
+        status = self.library["k_" + function](*arguments)
+        assert status == 0, self.library.k_last_error().decode()
+
+    def run(self, operation, weight, threads, inputs, shape):
+        if threads not in self.contexts:
+            context = ctypes.c_void_p()
+            options = Options(threads=threads)
+            self.call("create", ctypes.byref(options), ctypes.byref(context))
+            self.contexts[threads] = context
+        function = operation + "_" + re.sub("[^A-Za-z0-9]", "_", weight.name)
+        result = fenced(*shape)
+        self.call(function, self.contexts[threads], *inputs, address(result))
+        assert (result.view(np.uint32) != UNWRITTEN).all(), f"{function} left a gap"
+        return result
+
+    def dequantize(self, weight, threads=1):
+        return self.run("dequantize", weight, threads, [], weight.values.shape)
+
+    def matmul(self, weight, x, threads=1):
+        rows, columns = weight.values.shape
+        operand = fenced(len(x), columns)
+        operand[:] = x
+        inputs = [address(operand), ctypes.c_int64(len(x))]
+        return self.run("matmul", weight, threads, inputs, (len(x), rows))
