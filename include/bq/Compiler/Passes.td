@@ -16,9 +16,10 @@ def InlinePass : Pass<"bq-inline", "::mlir::ModuleOp"> {
 }
 
 def DecomposePass : Pass<"bq-decompose"> {
-  let summary = "Decompose the linalg ops that do not lower to loops";
+  let summary = "Decompose the upstream ops that have no lowering of their own";
   let description = [{
-    Rewrites `linalg.softmax`, `linalg.pack` and `linalg.unpack` on tensors.
+    Rewrites `linalg.softmax`, `linalg.pack` and `linalg.unpack` on tensors, and
+    `math.clampf`.
   }];
   let dependentDialects = [
     "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect"

@@ -1,12 +1,16 @@
 //===- AddShapeFunctions.cpp - Derives the sizes of results ---------------===//
 
 #include "bq/Compiler/Passes.h"
+#include "bq/Dialect/BQ/IR/BQOps.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Transforms/Transforms.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
-#include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/ValueBoundsOpInterface.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::bq {
@@ -25,12 +29,47 @@ static SmallVector<int64_t> getDynamicDims(Type type) {
   return dims;
 }
 
+namespace {
+/// Tells value-bounds analysis that an op keeps the rows of its input.
+template <typename Op>
+struct KeepsRows : ValueBoundsOpInterface::ExternalModel<KeepsRows<Op>, Op> {
+  void
+  populateBoundsForShapedValueDim(Operation *op, Value result, int64_t dim,
+                                  ValueBoundsConstraintSet &constraints) const {
+    if (dim == 0)
+      constraints.bound(result)[0] ==
+          constraints.getExpr(cast<Op>(op).getInput(), 0);
+  }
+};
+} // namespace
+
+/// Looks through a loop that keeps a size, or branches that agree on it.
+static LogicalResult resolveDimOfControlFlow(tensor::DimOp op,
+                                             PatternRewriter &rewriter) {
+  std::optional<int64_t> dim = op.getConstantIndex();
+  if (!dim || !op.getSource().getDefiningOp<RegionBranchOpInterface>())
+    return failure();
+  auto isFunctionArgument = [](Value value, std::optional<int64_t>,
+                               ValueBoundsConstraintSet &) {
+    return isa<BlockArgument>(value) &&
+           isa<func::FuncOp>(value.getParentBlock()->getParentOp());
+  };
+  FailureOr<OpFoldResult> size = affine::reifyShapedValueDimBound(
+      rewriter, op.getLoc(), presburger::BoundType::EQ, op.getSource(), *dim,
+      isFunctionArgument);
+  if (failed(size))
+    return failure();
+  rewriter.replaceOp(
+      op, getValueOrCreateConstantIndexOp(rewriter, op.getLoc(), *size));
+  return success();
+}
+
 /// Patterns that move `tensor.dim` toward a function's arguments.
 static FrozenRewritePatternSet getDimPatterns(MLIRContext *context) {
   RewritePatternSet patterns(context);
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   memref::populateResolveShapedTypeResultDimsPatterns(patterns);
-  scf::populateSCFForLoopCanonicalizationPatterns(patterns);
+  patterns.add(resolveDimOfControlFlow);
   for (RegisteredOperationName name : context->getRegisteredOperationsByDialect(
            tensor::TensorDialect::getDialectNamespace()))
     name.getCanonicalizationPatterns(patterns, context);
@@ -121,7 +160,7 @@ static LogicalResult addShapeFunction(func::FuncOp entry, StringRef name,
   addSizeArguments(body);
   if (Operation *op = findDataUse(body))
     return refuse(op->getLoc(), name)
-           << "depend on data through '" << op->getName() << "'";
+           << "cannot be known before '" << op->getName() << "' runs";
   eraseUnusedOps(body);
   body.eraseArguments(0, entry.getNumArguments());
   function.setType(builder.getFunctionType(
@@ -132,6 +171,15 @@ static LogicalResult addShapeFunction(func::FuncOp entry, StringRef name,
 namespace {
 struct AddShapeFunctionsPass
     : bq::impl::AddShapeFunctionsPassBase<AddShapeFunctionsPass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registry.addExtension(+[](MLIRContext *context, bq::BQDialect *) {
+      bq::MatmulOp::attachInterface<KeepsRows<bq::MatmulOp>>(*context);
+      bq::RoundActivationsOp::attachInterface<
+          KeepsRows<bq::RoundActivationsOp>>(*context);
+    });
+  }
+
   void runOnOperation() override {
     FrozenRewritePatternSet patterns = getDimPatterns(&getContext());
     auto isDynamic = [](Type type) { return !getDynamicDims(type).empty(); };

@@ -1,4 +1,4 @@
-//===- Decompose.cpp - Decomposes linalg ops that have no loops -----------===//
+//===- Decompose.cpp - Decomposes ops that have no lowering ---------------===//
 
 #include "bq/Compiler/Passes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -29,10 +29,19 @@ static LogicalResult decompose(RewriterBase &rewriter, Operation *op) {
       .Default(success());
 }
 
+/// The expansion in MLIR 22 swaps the bounds.
+static void expandClamp(RewriterBase &rewriter, math::ClampFOp op) {
+  rewriter.setInsertionPoint(op);
+  Value capped = arith::MinimumFOp::create(rewriter, op.getLoc(), op.getValue(),
+                                           op.getMax());
+  rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, capped, op.getMin());
+}
+
 namespace {
 struct DecomposePass : bq::impl::DecomposePassBase<DecomposePass> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
+    getOperation()->walk([&](math::ClampFOp op) { expandClamp(rewriter, op); });
     getOperation()->walk([&](DestinationStyleOpInterface op) {
       if (op.hasPureTensorSemantics() && failed(decompose(rewriter, op))) {
         op.emitOpError("cannot be decomposed into ops that lower to loops");

@@ -288,6 +288,14 @@ static LogicalResult forEach(ModuleOp module,
       llvm::all_of(ops, [&](Op op) { return succeeded(callback(op)); }));
 }
 
+/// Upstream's conversion drops `no_inline`, and LLVM would then copy a kernel
+/// into each of its callers.
+static void keepNoInline(func::FuncOp function) {
+  if (function.getNoInline() && !function->hasAttr("passthrough"))
+    function->setAttr("passthrough",
+                      Builder(function).getStrArrayAttr({"noinline"}));
+}
+
 namespace {
 
 struct BQToLLVMPass : bq::impl::BQToLLVMPassBase<BQToLLVMPass> {
@@ -310,7 +318,7 @@ struct BQToLLVMPass : bq::impl::BQToLLVMPassBase<BQToLLVMPass> {
       return failure();
     if (!library)
       lowering.addConstructor(*cpu);
-    module.walk([](DeclareOp op) { op.erase(); });
+    llvm::for_each(module.getOps<func::FuncOp>(), keepNoInline);
     return success();
   }
 

@@ -5,7 +5,8 @@ func.func @bq.initialize() attributes {bq.arena_bytes = 128} {
   return
 }
 
-func.func private @task(%index: index, %bytes: memref<64xi8>, %scale: f32) {
+// CHECK: @task({{.*}} passthrough = ["noinline"]
+func.func private @task(%index: index, %bytes: memref<64xi8>, %scale: f32) attributes {no_inline} {
   return
 }
 
