@@ -15,7 +15,7 @@ typedef union Float {
 
 // A bf16 is returned in the low half of the register that returns a float.
 
-// NOLINTBEGIN(bugprone-reserved-identifier): LLVM chooses the names.
+// LLVM chooses the names.
 BQRT_EXPORT float __truncsfbf2(float value) {
   const uint32_t quietBit = 1U << 22;
   uint32_t bits = (Float){value}.bits;
@@ -31,4 +31,3 @@ BQRT_EXPORT float __truncdfbf2(double value) {
     narrow.bits = (narrow.bits - (fabsf(narrow.value) > fabs(value))) | 1;
   return __truncsfbf2(narrow.value);
 }
-// NOLINTEND(bugprone-reserved-identifier)

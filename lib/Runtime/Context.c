@@ -112,7 +112,7 @@ _Noreturn void bqrt_fail(const char *message) {
                        message));
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier): MLIR chooses the names.
+// MLIR chooses the names.
 void *_mlir_memref_to_llvm_aligned_alloc(size_t alignment, size_t bytes) {
   void *data = acquireScratch(&current->scratch, alignment, bytes);
   if (!data)
@@ -125,4 +125,3 @@ void *_mlir_memref_to_llvm_aligned_alloc(size_t alignment, size_t bytes) {
 void _mlir_memref_to_llvm_free(void *data) {
   releaseScratch(&current->scratch, data);
 }
-// NOLINTEND(bugprone-reserved-identifier)

@@ -51,7 +51,7 @@ static const char *readRows(const Text *path, int64_t offset,
   return cause;
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): MLIR chooses the name.
+// MLIR chooses the name.
 BQRT_EXPORT void _mlir_ciface_bqrt_read_weight(const Text *name,
                                                const Text *path, int64_t offset,
                                                const Rows *destination) {

@@ -9,7 +9,6 @@
 #ifndef BQ_RUNTIME_INTERFACE_H
 #define BQ_RUNTIME_INTERFACE_H
 
-// NOLINTBEGIN(modernize-*): this header is C.
 #include <stddef.h>
 #include <stdint.h>
 
@@ -98,6 +97,5 @@ typedef struct BQRTLibrary {
   BQRTStatus (*resultShapes)(const struct BQRTLibrary *, const BQRTFunction *,
                              void *const *buffers, const int64_t *sizes);
 } BQRTLibrary;
-// NOLINTEND(modernize-*)
 
 #endif // BQ_RUNTIME_INTERFACE_H

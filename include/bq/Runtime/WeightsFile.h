@@ -3,7 +3,6 @@
 #ifndef BQ_RUNTIME_WEIGHTSFILE_H
 #define BQ_RUNTIME_WEIGHTSFILE_H
 
-// NOLINTBEGIN(modernize-*): this header is C.
 #include <stdint.h>
 
 /// "BQWEIGHT", read as a little-endian number.
@@ -24,6 +23,5 @@ typedef struct BQRTWeightsHeader {
   /// A hash of the arena's layout and content.
   uint64_t identity[2];
 } BQRTWeightsHeader;
-// NOLINTEND(modernize-*)
 
 #endif // BQ_RUNTIME_WEIGHTSFILE_H
