@@ -32,9 +32,10 @@ SUMS = [
     (constant_q8_0("wide", 3, 4096, 1), [1, 63, 64], 32, 131072),
     # K is no multiple of 128 or 256, and N fills no tile.
     (constant_q8_0("ragged", 3, 4544, 1), [1, 9], 1, 4544),
-    # Pairs of products saturate 16 bits, and -128 has no negation.
-    (constant_q8_0("lowest", 3, 4096, -128), [1, 9], -127, 4096 * 128 * 127),
-    (constant_q8_0("highest", 3, 4096, 127), [1, 9], 127, 4096 * 127 * 127),
+    # Pairs of products saturate 16 bits, and -128 has no negation. K keeps
+    # each partial sum below 2^24, where an f32 accumulator is exact.
+    (constant_q8_0("lowest", 3, 1024, -128), [1, 9], -127, 1024 * 128 * 127),
+    (constant_q8_0("highest", 3, 1024, 127), [1, 9], 127, 1024 * 127 * 127),
 ]
 
 
