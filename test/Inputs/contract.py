@@ -5,7 +5,7 @@ import numpy as np
 
 PRECISIONS = ["int8", "bf16", "f32"]
 NMSE_LIMIT = {"int8": 5e-5, "bf16": 2e-5, "f32": 1e-10}
-EXACT_OPERANDS_LIMIT = 1e-10
+ROUNDED_LIMIT = 1e-10
 
 
 def round_to_int8(x):
@@ -34,25 +34,25 @@ def assert_same_bits(actual, expected, what):
     )
 
 
-def assert_nmse(actual, expected, limit, what):
-    nmse = np.sum((actual - expected) ** 2) / np.sum(expected**2)
-    assert nmse <= limit, f"{what}: NMSE is {nmse:.3g}, and the limit is {limit}"
+def product_nmse(y, x, w):
+    expected = x.astype(np.float64) @ w.astype(np.float64).T
+    return np.sum((y - expected) ** 2) / np.sum(expected**2)
 
 
 def assert_rounded_product(y, x, w, precision, what):
     """Holds for any finite activations and any shape."""
-    limit = EXACT_OPERANDS_LIMIT
-    if precision == "bf16" and (round_activations(w, "bf16") != w).any():
-        limit = NMSE_LIMIT["bf16"]  # The weights may round too.
-    expected = round_activations(x, precision) @ w.astype(np.float64).T
-    assert_nmse(y, expected, limit, f"{what}, against rounded activations")
+    x = round_activations(x, precision)
+    nmse = product_nmse(y, x, w)
+    if precision == "bf16":  # The weights may round too.
+        nmse = min(nmse, product_nmse(y, x, round_activations(w, "bf16")))
+    assert nmse <= ROUNDED_LIMIT, f"{what}: NMSE is {nmse:.3g} after rounding"
 
 
 def assert_product(y, x, w, precision, what):
     """The whole promise, which is for Gaussian `x` and enough outputs."""
     assert y.size >= 4096 and len(w) >= 16, f"{what}: too few outputs to pool"
-    expected = x.astype(np.float64) @ w.astype(np.float64).T
-    assert_nmse(y, expected, NMSE_LIMIT[precision], what)
+    nmse = product_nmse(y, x, w)
+    assert nmse <= NMSE_LIMIT[precision], f"{what}: NMSE is {nmse:.3g}"
     assert_rounded_product(y, x, w, precision, what)
 
 

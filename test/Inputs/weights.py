@@ -6,27 +6,21 @@ from dataclasses import dataclass
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
+from other_types import OTHER_TYPES, WIDE_TYPES
 
 # Every built-in format that has a GGUF type. Adding one here tests it.
 FORMATS = [
-    Type.F32,
-    Type.F16,
-    Type.BF16,
-    Type.Q4_0,
-    Type.Q4_1,
-    Type.Q5_0,
-    Type.Q5_1,
-    Type.Q8_0,
-    Type.Q2_K,
-    Type.Q3_K,
-    Type.Q4_K,
-    Type.Q5_K,
-    Type.Q6_K,
-    Type.IQ2_XS,
-    Type.IQ1_M,
-    Type.TQ1_0,
-    Type.MXFP4,
+    *(Type.Q4_0, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.Q8_0),
+    *(Type.Q2_K, Type.Q3_K, Type.Q4_K, Type.Q5_K, Type.Q6_K),
+    *(Type.IQ1_S, Type.IQ1_M, Type.IQ2_XXS, Type.IQ2_XS, Type.IQ2_S),
+    *(Type.IQ3_XXS, Type.IQ3_S, Type.IQ4_NL, Type.IQ4_XS),
+    *(Type.TQ1_0, Type.TQ2_0, Type.MXFP4, Type.NVFP4),
+    *(Type.F32, Type.F16, Type.BF16),
+    *OTHER_TYPES,
 ]
+
+# The package's writer needs these. It has the size of Q8_1 wrong.
+gguf.GGML_QUANT_SIZES.update({kind: row[:2] for kind, row in OTHER_TYPES.items()})
 
 
 def block_elements(kind):
@@ -35,7 +29,11 @@ def block_elements(kind):
 
 def decode(data, kind):
     with np.errstate(all="ignore"):
-        return gguf.dequantize(data, kind)
+        if kind not in OTHER_TYPES:
+            return gguf.dequantize(data, kind)
+        _, size, decode_blocks = OTHER_TYPES[kind]
+        values = decode_blocks(data.reshape(-1, size))
+        return values.astype(np.float32).reshape(len(data), -1)
 
 
 @dataclass
@@ -74,7 +72,10 @@ def any_finite(name, kind, shape, rng):
 
 def moderate(name, kind, shape, rng):
     """Blocks of similar size, so that each one counts in a product."""
-    return random_blocks(name, kind, shape, rng, lambda x: (x >= 0.25) & (x <= 8))
+    if kind in WIDE_TYPES:
+        values = rng.normal(0, 1000, shape).astype(WIDE_TYPES[kind])
+        return Weight(name, kind, values.view(np.uint8))
+    return random_blocks(name, kind, shape, rng, lambda x: (x >= 8) & (x <= 256))
 
 
 def write_gguf(path, weights, configure=None, **options):

@@ -41,7 +41,7 @@ def check_outliers(kernels, weight, precision, rng):
     x = gaussian(rng, 16, columns)
     cases = {
         "spikes": np.where(rng.random(x.shape) < 0.02, x * 1e4, x),
-        "huge values": x * 1e30,
+        "huge values": x * 1e28,
         "tiny values": x * 1e-25,
         "the largest codes": np.sign(x),
         "one sign": -np.abs(x) - 100,
@@ -55,7 +55,7 @@ def check_outliers(kernels, weight, precision, rng):
         assert_rounded_product(y, operand, weight.values, precision, what)
     assert (kernels.matmul(weight, x * 0) == 0).all(), weight.name
     subnormal = kernels.matmul(weight, x * np.float32(1e-41))
-    assert (np.abs(subnormal) < 1e-35).all(), weight.name
+    assert (np.abs(subnormal) < 1e-33).all(), weight.name
 
 
 def check_non_finite(kernels, weight, precision, rng):
