@@ -37,6 +37,16 @@ config.substitutions += [
     ("%source_root", str(source)),
 ]
 
+if config.sanitizer_runtime:
+    # The shared LLVM is not instrumented, so it does not keep up the poisoning
+    # that our copies of its inline allocators do. A finding must not pass for a
+    # refusal, whose status is 1.
+    config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:abort_on_error=1"
+    config.environment["UBSAN_OPTIONS"] = "print_stacktrace=1:abort_on_error=1"
+    # Stock mlir-opt needs the runtime before it can load the plugin.
+    preload = f"env LD_PRELOAD={config.sanitizer_runtime} mlir-opt "
+    config.substitutions.append((r"\bmlir-opt ", preload))
+
 if shutil.which("qemu-x86_64"):
     config.available_features.add("qemu")
 

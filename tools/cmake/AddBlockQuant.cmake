@@ -9,6 +9,16 @@ target_compile_options(BQSettings INTERFACE
   $<$<BOOL:${BQ_WERROR}>:-Werror>)
 target_link_libraries(BQSettings INTERFACE MLIR LLVM)
 
+if(BQ_SANITIZE)
+  set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(BQSettings INTERFACE ${sanitize} -gline-tables-only)
+  target_link_options(BQSettings INTERFACE ${sanitize})
+  execute_process(
+    COMMAND ${CMAKE_CXX_COMPILER}
+      -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+    OUTPUT_VARIABLE BQ_SANITIZER_RUNTIME OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+
 add_custom_target(bq-generated)
 
 # bq_tablegen(<input.td> <output> <mlir-tblgen flag>...)
