@@ -1,4 +1,5 @@
 bq_add_library(BQAnalysis
+  BitMap.cpp
   CodeTable.cpp
   NormalForm.cpp
   PackedLayout.cpp

@@ -2,6 +2,7 @@
 
 #include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Transforms/Passes.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::bq {
 #define GEN_PASS_DEF_PACKWEIGHTSPASS
@@ -11,17 +12,25 @@ namespace mlir::bq {
 using namespace mlir;
 using namespace mlir::bq;
 
+/// Packing such a tensor on every call would cost more than it saves.
+static bool isOwnedByCaller(Value weights) {
+  Operation *op = weights.getDefiningOp();
+  if (auto fromBytes = dyn_cast_or_null<FromBytesOp>(op))
+    return !matchPattern(fromBytes.getBytes(), m_Constant());
+  return !op || !isa_and_present<BQDialect>(op->getDialect());
+}
+
 namespace {
 
 struct PackWeights : bq::impl::PackWeightsPassBase<PackWeights> {
   void runOnOperation() override {
     DenseMap<Value, Value> packedCopies;
     getOperation()->walk([&](Operation *op) {
-      if (!isa<DequantizeOp, MatmulOp>(op))
+      if (!isa<DequantizeOp, GatherOp, MatmulOp, ExpertMatmulOp>(op))
         return;
       for (OpOperand &operand : op->getOpOperands()) {
         auto type = dyn_cast<QuantizedType>(operand.get().getType());
-        if (!type || type.getPacked())
+        if (!type || type.getPacked() || isOwnedByCaller(operand.get()))
           continue;
         Value &packed = packedCopies[operand.get()];
         if (!packed) {

@@ -34,14 +34,18 @@ struct RoundActivations : bq::impl::RoundActivationsPassBase<RoundActivations> {
   }
 
   void runOnOperation() override {
-    getOperation()->walk([&](MatmulOp op) {
-      Precision precision = choose(op.getWeights().getType().getFormat());
+    getOperation()->walk([&](Operation *op) {
+      if (!isa<MatmulOp, ExpertMatmulOp>(op))
+        return;
+      Value input = op->getOperand(0);
+      Precision precision =
+          choose(cast<QuantizedType>(op->getOperand(1).getType()).getFormat());
       if (precision == Precision::F32 ||
-          op.getInput().getDefiningOp<RoundActivationsOp>())
+          input.getDefiningOp<RoundActivationsOp>())
         return;
       OpBuilder builder(op);
-      op.getInputMutable().assign(RoundActivationsOp::create(
-          builder, op.getLoc(), op.getInput(), precision));
+      op->setOperand(0, RoundActivationsOp::create(builder, op->getLoc(), input,
+                                                   precision));
     });
   }
 

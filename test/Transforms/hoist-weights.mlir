@@ -51,7 +51,6 @@ func.func @constant() -> tensor<1x32xf32> {
 
 // CHECK-LABEL: @argument
 // CHECK-NEXT: bq.from_bytes
-// CHECK-NEXT: bq.pack
 // CHECK-NOT: @bq.initialize
 func.func @argument(%bytes: tensor<1x34xi8>) -> tensor<1x32xf32> {
   %w = bq.from_bytes %bytes : tensor<1x34xi8> -> !bq.tensor<1x32, q8_0>

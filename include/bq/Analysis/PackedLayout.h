@@ -81,13 +81,13 @@ public:
     return getStepCount(type) / stepsPerBlock * getBlockBytes();
   }
   int64_t getTotalBytes(QuantizedType type) const {
-    return getPanelCount(type) * getPanelBytes(type);
+    return type.getMatrices() * getPanelCount(type) * getPanelBytes(type);
   }
 
-  /// The last panel is filled up with copies of the last row, and the last
-  /// step with blocks of zero bytes.
+  /// The last panel of each matrix is filled up with copies of the last row,
+  /// and the last step with blocks of zero bytes.
   static int64_t getPanelCount(QuantizedType type) {
-    return llvm::divideCeilSigned(type.getRows(), kPanelRows);
+    return llvm::divideCeilSigned(type.getMatrixRows(), kPanelRows);
   }
   static int64_t getStepCount(QuantizedType type) {
     return llvm::divideCeilSigned(type.getColumns(), kStepColumns);

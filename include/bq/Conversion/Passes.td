@@ -5,6 +5,7 @@ include "mlir/Pass/PassBase.td"
 
 defvar BQ_LoweredDialects = [
   "::mlir::arith::ArithDialect", "::mlir::bufferization::BufferizationDialect",
+  "::mlir::cf::ControlFlowDialect",
   "::mlir::func::FuncDialect", "::mlir::linalg::LinalgDialect",
   "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
   "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
@@ -23,9 +24,10 @@ def BQToLinalgPass : Pass<"bq-to-linalg", "::mlir::ModuleOp"> {
 def BQToVectorPass : Pass<"bq-to-vector", "::mlir::ModuleOp"> {
   let summary = "Lower to vectorized, threaded CPU kernels";
   let description = [{
-    Replaces `bq.pack`, `bq.dequantize` and `bq.matmul` with calls to kernels in
-    `scf`, `vector` and `memref`, one per format, shape and precision. The
-    weights must be packed. Everything else stays on tensors, for upstream
+    Replaces the ops that compute with calls to kernels in `scf`, `vector` and
+    `memref`, one per format, shape and precision. A matmul's kernel takes over
+    the rounding of its input, and any chain of elementwise `linalg` ops that
+    alone reads its result. Everything else stays on tensors, for upstream
     bufferization. A remark in the category `bq` names each matmul's kernel,
     and why a faster one was refused.
   }];

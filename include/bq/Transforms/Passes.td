@@ -21,10 +21,11 @@ def RoundActivationsPass : Pass<"bq-round-activations"> {
 }
 
 def PackWeightsPass : Pass<"bq-pack-weights"> {
-  let summary = "Make every kernel read packed weights";
+  let summary = "Make kernels read packed weights";
   let description = [{
-    Inserts one `bq.pack` where each quantized tensor is defined, and makes
-    `bq.dequantize` and `bq.matmul` read its result.
+    Inserts one `bq.pack` where each quantized tensor is defined, and makes the
+    ops that decode it read the result. Tensors that arrive at run time, such
+    as arguments, stay in the layout that they have.
   }];
   let dependentDialects = ["::mlir::bq::BQDialect"];
 }

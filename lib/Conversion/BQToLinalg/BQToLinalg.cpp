@@ -3,8 +3,10 @@
 #include "Emit/ByteLowering.h"
 #include "Emit/Elementwise.h"
 #include "Emit/FileBlockReader.h"
+#include "Emit/Numbers.h"
 #include "bq/Conversion/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -21,6 +23,28 @@ using namespace mlir::bq;
 
 namespace {
 
+/// Computes an element of a quantized tensor from its bytes.
+class ElementDecoder {
+public:
+  ElementDecoder(QuantizedType type, Value bytes)
+      : type(type), facts(type.getFormat().getElements()), bytes(bytes) {}
+
+  Val operator()(Emitter &b, Val row, Val column) const {
+    FormatAttr format = type.getFormat();
+    Val firstByte = column / format.getElements() * format.getBytes();
+    FileBlockReader reader(
+        facts, firstByte, /*unitBytes=*/1, type.getRowBytes(),
+        [&](Val byte) { return emitExtract(bytes, row, byte); });
+    return reader.emit(format.getValue(),
+                       {.dynamic = (column % format.getElements()).to(b.i32)});
+  }
+
+private:
+  QuantizedType type;
+  FormatFacts facts;
+  Value bytes;
+};
+
 class ReferenceLowering : public ByteLowering {
 public:
   using ByteLowering::ByteLowering;
@@ -28,11 +52,25 @@ public:
 private:
   Value lower(PackOp op) override { return getBytes(op.getWeights()); }
   Value lower(DequantizeOp op) override {
-    return decode(op.getLoc(), op.getWeights());
+    return decodeAll(op.getLoc(), op.getWeights(),
+                     op.getType().getElementType());
   }
+  Value lower(GatherOp op) override;
   Value lower(MatmulOp op) override;
+  Value lower(ExpertMatmulOp op) override;
 
-  Value decode(Location location, TypedValue<QuantizedType> weights);
+  ElementDecoder getDecoder(TypedValue<QuantizedType> weights) {
+    return {weights.getType(), getBytes(weights)};
+  }
+  Value decodeAll(Location location, TypedValue<QuantizedType> weights,
+                  Type element) {
+    return emitMatrix(
+        builder, location, builder.getIndexAttr(weights.getType().getRows()),
+        weights.getType().getColumns(), getDecoder(weights), element);
+  }
+  OpFoldResult getRows(Value tensor) {
+    return tensor::getMixedSize(builder, tensor.getLoc(), tensor, 0);
+  }
 };
 
 struct BQToLinalg : bq::impl::BQToLinalgPassBase<BQToLinalg> {
@@ -41,32 +79,26 @@ struct BQToLinalg : bq::impl::BQToLinalgPassBase<BQToLinalg> {
 
 } // namespace
 
-Value ReferenceLowering::decode(Location location,
-                                TypedValue<QuantizedType> weights) {
-  QuantizedType type = weights.getType();
-  FormatAttr format = type.getFormat();
-  FormatFacts facts(format.getElements());
-  Value bytes = getBytes(weights);
+Value ReferenceLowering::lower(GatherOp op) {
+  ElementDecoder decode = getDecoder(op.getWeights());
   return emitMatrix(
-      builder, location, builder.getIndexAttr(type.getRows()),
-      type.getColumns(), [&](Emitter &b, Val row, Val column) {
-        Val firstByte = column / format.getElements() * format.getBytes();
-        FileBlockReader reader(
-            facts, firstByte, /*unitBytes=*/1, type.getRowBytes(),
-            [&](Val byte) { return emitExtract(bytes, row, byte); });
-        return reader.emit(
-            format.getValue(),
-            {.dynamic = (column % format.getElements()).to(b.i32)});
-      });
+      builder, op.getLoc(), getRows(op.getIndices()),
+      op.getType().getDimSize(1),
+      [&](Emitter &b, Val row, Val column) {
+        return decode(b, emitExtractIndex(op.getIndices(), row), column);
+      },
+      op.getType().getElementType());
 }
 
 Value ReferenceLowering::lower(MatmulOp op) {
   Location location = op.getLoc();
-  Value weights = decode(location, op.getWeights());
-  ReifiedRankedShapedTypeDims shapes;
-  (void)op.reifyResultShapes(builder, shapes);
-  Value empty = tensor::EmptyOp::create(builder, location, shapes[0],
-                                        builder.getF32Type());
+  Type f32 = builder.getF32Type();
+  Value weights = decodeAll(location, op.getWeights(), f32);
+  Value empty = tensor::EmptyOp::create(
+      builder, location,
+      {getRows(op.getInput()),
+       builder.getIndexAttr(op.getType().getDimSize(1))},
+      f32);
   Value zero =
       arith::ConstantOp::create(builder, location, builder.getF32FloatAttr(0));
   Value zeros =
@@ -74,4 +106,22 @@ Value ReferenceLowering::lower(MatmulOp op) {
   return linalg::MatmulTransposeBOp::create(
              builder, location, ValueRange{op.getInput(), weights}, zeros)
       .getResult(0);
+}
+
+Value ReferenceLowering::lower(ExpertMatmulOp op) {
+  QuantizedType type = op.getWeights().getType();
+  ElementDecoder decode = getDecoder(op.getWeights());
+  return emitMatrix(
+      builder, op.getLoc(), getRows(op.getInput()), type.getMatrixRows(),
+      [&](Emitter &b, Val token, Val output) {
+        Val row =
+            emitExtractIndex(op.getExperts(), token) * type.getMatrixRows() +
+            output;
+        return b.loop(
+            b.index(0), b.index(type.getColumns()), 1, b.constant(b.f32, 0),
+            [&](Val column, Emitter::Carried sum) -> Emitter::Carried {
+              Val x = widenToF32(emitExtract(op.getInput(), token, column));
+              return {sum[0] + x * decode(b, row, column)};
+            })[0];
+      });
 }

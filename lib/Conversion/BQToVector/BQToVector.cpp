@@ -1,10 +1,12 @@
 //===- BQToVector.cpp - The CPU lowering ----------------------------------===//
 
+#include "BQToVector/Epilogue.h"
 #include "BQToVector/Product.h"
 #include "Emit/ByteLowering.h"
 #include "bq/Conversion/Passes.h"
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -13,6 +15,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Remarks.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::bq {
 #define GEN_PASS_DEF_BQTOVECTORPASS
@@ -21,32 +24,6 @@ namespace mlir::bq {
 
 using namespace mlir;
 using namespace mlir::bq;
-
-StringAttr Kernel::addFunction(const Twine &suffix, TypeRange types,
-                               Body body) const {
-  auto function =
-      func::FuncOp::create(location, (name + suffix).str(),
-                           FunctionType::get(location.getContext(), types, {}));
-  function.setPrivate();
-  function.setNoInline(true);
-  StringAttr uniqueName = symbols.insert(function);
-  Emitter b(location, function.addEntryBlock());
-  body(b, function.getArguments());
-  func::ReturnOp::create(b);
-  return uniqueName;
-}
-
-void Kernel::parallel(const Twine &suffix, Val count, ValueRange arguments,
-                      Task task) const {
-  SmallVector<Type> types{count.getType()};
-  llvm::append_range(types, arguments.getTypes());
-  StringAttr function =
-      addFunction("." + suffix, types, [&](Emitter &b, ValueRange all) {
-        task(b, b.wrap(all.front()), all.drop_front());
-      });
-  ParallelOp::create(count.getEmitter(), count,
-                     FlatSymbolRefAttr::get(function), arguments);
-}
 
 namespace {
 
@@ -58,28 +35,51 @@ public:
 private:
   using KernelBody = function_ref<void(const Kernel &, Emitter &, ValueRange)>;
 
-  RankedTensorType getByteType(QuantizedType type) override;
-  Value lower(PackOp op) override;
-  Value lower(DequantizeOp op) override;
-  Value lower(MatmulOp op) override;
+  /// What all the kernels of a format share.
+  struct FormatState {
+    explicit FormatState(FormatAttr format) : layout(format) {}
 
-  const PackedLayout &getLayout(FormatAttr format);
-  const Product &getProduct(MatmulOp op, Precision precision);
-  Value allocate(Location location, RankedTensorType type,
-                 ValueRange sizes = {});
-  Value withDynamicRows(Value buffer);
-  void callKernel(Location location, const Twine &operation, QuantizedType type,
-                  ValueRange buffers, KernelBody body);
+    PackedLayout layout;
+    StringAttr packer;
+  };
 
   struct ProductChoice {
     std::unique_ptr<Product> product;
     std::string whyNotInteger;
   };
 
+  RankedTensorType getByteType(QuantizedType type) override;
+  Value lower(PackOp op) override;
+  Value lower(DequantizeOp op) override;
+  Value lower(GatherOp op) override;
+  Value lower(MatmulOp op) override {
+    return lowerMatmul(op, op.getInput(), op.getWeights(), {});
+  }
+  Value lower(ExpertMatmulOp op) override {
+    return lowerMatmul(op, op.getInput(), op.getWeights(), op.getExperts());
+  }
+  Value lowerMatmul(Operation *op, Value input,
+                    TypedValue<QuantizedType> weights, Value experts);
+
+  FormatState &getState(FormatAttr format);
+  const Product &getProduct(Location location, FormatAttr format,
+                            Precision precision);
+
+  Value getFlatBuffer(TypedValue<QuantizedType> weights);
+  /// Kernels serve any number of tokens.
+  Value withDynamicRows(Value buffer);
+  /// `rowSource` is a tensor with as many rows, for when that is dynamic.
+  Value allocate(Location location, Type tensorType, Value rowSource = {});
+
+  /// Calls a kernel, first building it unless an earlier call had the same
+  /// name, types and `variant`.
+  void callKernel(Location location, const Twine &operation, QuantizedType type,
+                  ValueRange buffers, KernelBody body, StringRef variant = "");
+
   const VectorIsa &isa;
-  DenseMap<FormatAttr, std::unique_ptr<PackedLayout>> layouts;
+  DenseMap<FormatAttr, std::unique_ptr<FormatState>> formats;
   DenseMap<std::pair<FormatAttr, Precision>, ProductChoice> products;
-  DenseMap<std::pair<StringAttr, QuantizedType>, StringAttr> kernels;
+  DenseMap<std::tuple<StringAttr, QuantizedType, Type>, StringAttr> kernels;
 };
 
 struct BQToVector : bq::impl::BQToVectorPassBase<BQToVector> {
@@ -89,49 +89,66 @@ struct BQToVector : bq::impl::BQToVectorPassBase<BQToVector> {
 
 } // namespace
 
-const PackedLayout &VectorLowering::getLayout(FormatAttr format) {
-  std::unique_ptr<PackedLayout> &layout = layouts[format];
-  if (!layout)
-    layout = std::make_unique<PackedLayout>(format);
-  return *layout;
+VectorLowering::FormatState &VectorLowering::getState(FormatAttr format) {
+  std::unique_ptr<FormatState> &state = formats[format];
+  if (!state)
+    state = std::make_unique<FormatState>(format);
+  return *state;
 }
 
 RankedTensorType VectorLowering::getByteType(QuantizedType type) {
   if (!type.getPacked())
     return ByteLowering::getByteType(type);
-  return RankedTensorType::get(getLayout(type.getFormat()).getTotalBytes(type),
-                               builder.getI8Type());
+  return RankedTensorType::get(
+      getState(type.getFormat()).layout.getTotalBytes(type),
+      builder.getI8Type());
 }
 
-Value VectorLowering::allocate(Location location, RankedTensorType type,
-                               ValueRange sizes) {
-  return memref::AllocOp::create(
-      builder, location,
-      MemRefType::get(type.getShape(), type.getElementType()), sizes,
-      builder.getI64IntegerAttr(64));
+Value VectorLowering::getFlatBuffer(TypedValue<QuantizedType> weights) {
+  Value buffer = toBuffer(getBytes(weights));
+  if (weights.getType().getPacked())
+    return buffer;
+  return memref::CollapseShapeOp::create(
+      builder, weights.getLoc(), buffer,
+      ArrayRef<ReassociationIndices>{{0, 1}});
 }
 
 Value VectorLowering::withDynamicRows(Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
-  return builder.createOrFold<memref::CastOp>(
-      buffer.getLoc(), type.clone({ShapedType::kDynamic, type.getDimSize(1)}),
-      buffer);
+  auto shape = llvm::to_vector(type.getShape());
+  shape.front() = ShapedType::kDynamic;
+  return builder.createOrFold<memref::CastOp>(buffer.getLoc(),
+                                              type.clone(shape), buffer);
 }
 
-/// Calls a kernel, first building it if this is its first use.
+Value VectorLowering::allocate(Location location, Type tensorType,
+                               Value rowSource) {
+  auto type = cast<ShapedType>(tensorType);
+  SmallVector<Value> sizes;
+  if (type.isDynamicDim(0))
+    sizes.push_back(tensor::DimOp::create(builder, location, rowSource, 0));
+  return memref::AllocOp::create(
+      builder, location,
+      MemRefType::get(type.getShape(), type.getElementType()), sizes,
+      builder.getI64IntegerAttr(kCacheLine));
+}
+
 void VectorLowering::callKernel(Location location, const Twine &operation,
                                 QuantizedType type, ValueRange buffers,
-                                KernelBody body) {
-  StringAttr &callee = kernels[{builder.getStringAttr(operation), type}];
+                                KernelBody body, StringRef variant) {
+  StringAttr &callee =
+      kernels[{builder.getStringAttr(operation + variant), type,
+               builder.getTupleType(buffers.getTypes())}];
   if (!callee) {
     const NamedFormat *builtin = FormatRegistry::getBuiltin(type.getContext())
                                      .findFormat(type.getFormat());
     std::string name =
         llvm::formatv("bq.{0}.{1}.{2}x{3}", operation.str(),
                       builtin ? builtin->name.getValue() : "custom",
-                      type.getRows(), type.getColumns());
-    Kernel kernel{symbols, location, name, isa, getLayout(type.getFormat()),
-                  type};
+                      type.getMatrixRows(), type.getColumns());
+    FormatState &state = getState(type.getFormat());
+    Kernel kernel{symbols,      location, name,        isa,
+                  state.layout, type,     state.packer};
     callee = kernel.addFunction(
         "", buffers.getTypes(),
         [&](Emitter &b, ValueRange arguments) { body(kernel, b, arguments); });
@@ -140,78 +157,103 @@ void VectorLowering::callKernel(Location location, const Twine &operation,
 }
 
 Value VectorLowering::lower(PackOp op) {
-  Value source = getBytes(op.getWeights());
-  if (op.getWeights().getType().getPacked())
-    return source;
+  QuantizedType type = op.getWeights().getType();
+  if (type.getPacked())
+    return getBytes(op.getWeights());
   Value packed = allocate(op.getLoc(), getByteType(op.getType()));
-  callKernel(op.getLoc(), "pack", op.getType(), {toBuffer(source), packed},
-             emitPack);
+  callKernel(op.getLoc(), "pack", type,
+             {getFlatBuffer(op.getWeights()), packed}, emitPack);
   return toTensor(packed);
 }
 
 Value VectorLowering::lower(DequantizeOp op) {
-  Value values = allocate(op.getLoc(), op.getType());
-  callKernel(op.getLoc(), "dequantize", op.getWeights().getType(),
-             {toBuffer(getBytes(op.getWeights())), values}, emitDequantize);
+  QuantizedType type = op.getWeights().getType();
+  Value values = allocate(
+      op.getLoc(), op.getType().clone({type.getRows(), type.getColumns()}));
+  callKernel(op.getLoc(), "dequantize", type,
+             {getFlatBuffer(op.getWeights()), values}, emitDequantize);
   return toTensor(values);
 }
 
-const Product &VectorLowering::getProduct(MatmulOp op, Precision precision) {
-  FormatAttr format = op.getWeights().getType().getFormat();
+Value VectorLowering::lower(GatherOp op) {
+  Value values = allocate(op.getLoc(), op.getType(), op.getIndices());
+  callKernel(op.getLoc(), "gather", op.getWeights().getType(),
+             {getFlatBuffer(op.getWeights()),
+              withDynamicRows(toBuffer(op.getIndices())),
+              withDynamicRows(values)},
+             emitGather);
+  return toTensor(values);
+}
+
+const Product &VectorLowering::getProduct(Location location, FormatAttr format,
+                                          Precision precision) {
   ProductChoice &choice = products[{format, precision}];
   if (!choice.product) {
-    llvm::Expected<IntegerForm> form = IntegerForm::get(getLayout(format));
+    const PackedLayout &layout = getState(format).layout;
+    llvm::Expected<IntegerForm> form = IntegerForm::get(layout);
     if (!form)
       choice.whyNotInteger =
           "the format has no integer form: " + toString(form.takeError());
     else if (precision != Precision::Int8)
       choice.whyNotInteger = "the input is not rounded to int8";
-    choice.product =
-        choice.whyNotInteger.empty()
-            ? createIntegerProduct(isa, std::move(*form))
-            : createFloatProduct(isa, getLayout(format), precision);
+    choice.product = choice.whyNotInteger.empty()
+                         ? createIntegerProduct(isa, std::move(*form))
+                         : createFloatProduct(isa, layout, precision);
   }
 
   auto options = remark::RemarkOpts::name("matmul").category("bq");
   StringRef name = choice.product->getName();
   if (choice.whyNotInteger.empty())
-    remark::passed(op.getLoc(), options) << remark::add("uses {0}", name);
+    remark::passed(location, options) << remark::add("uses {0}", name);
   else
-    remark::missed(op.getLoc(), options)
+    remark::missed(location, options)
         << remark::add("uses {0}", name)
         << remark::reason("{0}", choice.whyNotInteger);
   return *choice.product;
 }
 
-Value VectorLowering::lower(MatmulOp op) {
-  Value input = op.getInput();
-  Precision precision = Precision::F32;
+Value VectorLowering::lowerMatmul(Operation *op, Value input,
+                                  TypedValue<QuantizedType> weights,
+                                  Value experts) {
+  Location location = op->getLoc();
+  Precision precision =
+      getElementTypeOrSelf(input).isBF16() ? Precision::BF16 : Precision::F32;
   if (auto rounding = input.getDefiningOp<RoundActivationsOp>()) {
     input = rounding.getInput();
     precision = rounding.getPrecision();
   }
-  const Product &product = getProduct(op, precision);
+  const Product &product =
+      getProduct(location, weights.getType().getFormat(), precision);
 
-  Location location = op.getLoc();
-  SmallVector<Value> sizes;
-  if (op.getType().isDynamicDim(0))
-    sizes.push_back(tensor::DimOp::create(builder, location, input, 0));
-  Value results = allocate(location, op.getType(), sizes);
-  callKernel(location, "matmul." + stringifyPrecision(precision),
-             op.getWeights().getType(),
-             {withDynamicRows(toBuffer(input)),
-              toBuffer(getBytes(op.getWeights())), withDynamicRows(results)},
-             [&](const Kernel &kernel, Emitter &b, ValueRange arguments) {
-               emitMatmul(kernel, product, b, arguments);
-             });
-  return toTensor(results);
-}
+  // The kernel runs where the epilogue ended, since its operands exist there.
+  Epilogue epilogue(op->getResult(0));
+  Value result = epilogue.getResult();
+  builder.setInsertionPoint(result.getDefiningOp());
+  for (Value operand : epilogue.getOperandsWithRows())
+    requireSameRows(
+        input, operand,
+        "a matmul's result meets a tensor with another number of rows");
 
-static WalkResult requirePackedWeights(Operation *op) {
-  if (!isa<DequantizeOp, MatmulOp>(op) ||
-      cast<QuantizedType>(op->getOperands().back().getType()).getPacked())
-    return WalkResult::advance();
-  return op->emitOpError("needs packed weights: run --bq-pack-weights first");
+  SmallVector<Value> buffers{getFlatBuffer(weights),
+                             withDynamicRows(toBuffer(input))};
+  if (experts)
+    buffers.push_back(withDynamicRows(toBuffer(experts)));
+  for (Value operand : epilogue.getOperands())
+    buffers.push_back(toBuffer(operand));
+  Value results = allocate(location, result.getType(), input);
+  buffers.push_back(withDynamicRows(results));
+  callKernel(
+      location, "matmul." + stringifyPrecision(precision), weights.getType(),
+      buffers,
+      [&](const Kernel &kernel, Emitter &b, ValueRange arguments) {
+        emitMatmul(kernel, product, epilogue, b, arguments);
+      },
+      epilogue.getSignature());
+
+  result.replaceAllUsesWith(toTensor(results));
+  for (Operation *absorbed : llvm::reverse(epilogue.getOps()))
+    absorbed->erase();
+  return nullptr;
 }
 
 void BQToVector::runOnOperation() {
@@ -220,7 +262,5 @@ void BQToVector::runOnOperation() {
     emitError(getOperation().getLoc()) << toString(cpu.takeError());
     return signalPassFailure();
   }
-  if (getOperation().walk(requirePackedWeights).wasInterrupted())
-    return signalPassFailure();
   VectorLowering(getOperation(), *VectorIsa::get(*cpu)).run();
 }

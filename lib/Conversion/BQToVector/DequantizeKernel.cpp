@@ -1,75 +1,74 @@
-//===- DequantizeKernel.cpp - Decodes packed weights ----------------------===//
+//===- DequantizeKernel.cpp - Decodes all rows, or some -------------------===//
 
 #include "BQToVector/StepReader.h"
-
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "BQToVector/Transpose.h"
+#include "Emit/Numbers.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::bq;
 
-/// Transposes a square of vectors, by swapping ever larger blocks.
-static void transpose(MutableArrayRef<Val> vectors) {
-  Emitter &b = vectors.front().getEmitter();
-  auto size = int64_t(vectors.size());
-  for (int64_t block = 1; block < size; block *= 2) {
-    SmallVector<int64_t> evenBlocks, oddBlocks;
-    for (int64_t lane : llvm::seq(size)) {
-      evenBlocks.push_back(lane & block ? size + lane - block : lane);
-      oddBlocks.push_back(evenBlocks.back() + block);
-    }
-    for (int64_t index : llvm::seq(size)) {
-      if (index & block)
-        continue;
-      Val first = vectors[index], second = vectors[index + block];
-      vectors[index] = b.emit<vector::ShuffleOp>(first, second, evenBlocks);
-      vectors[index + block] =
-          b.emit<vector::ShuffleOp>(first, second, oddBlocks);
-    }
-  }
-}
-
-static void decodeStep(const Kernel &kernel, Value packed, Matrix results,
-                       Val firstRow, Val step) {
-  int64_t lanes = kernel.isa.getLanes(), rows = kernel.type.getRows();
-  int64_t columns = kernel.type.getColumns();
+/// Decodes a strip from left to right. `use` gets one vector from each of the
+/// strip's rows at a time, and the column at which they start.
+static void decodeStrip(const Kernel &kernel, const Panels &panels, Emitter &b,
+                        function_ref<void(ArrayRef<Val>, Val column)> use) {
+  int64_t lanes = kernel.isa.getLanes(), columns = kernel.type.getColumns();
   FormatFacts facts(kStepColumns);
-  StepReader reader(kernel, facts, packed, firstRow, step);
-  for (int64_t first = 0; first < kStepColumns; first += lanes) {
-    auto square = llvm::map_to_vector(
-        llvm::seq(first, first + lanes), [&](int64_t column) {
-          return reader.evaluate(kernel.layout.getValue(), column);
-        });
-    transpose(square);
-
-    Val column = step * kStepColumns + first;
-    auto store = [&] {
-      for (auto [lane, values] : llvm::enumerate(square)) {
-        // Rows past the last are copies of it.
-        Val row = firstRow + int64_t(lane);
-        results.store(rows % kPanelRows ? min(row, rows - 1) : row, column,
-                      values);
-      }
-    };
-    if (columns % kStepColumns == 0)
-      store();
-    else
-      step.getEmitter().when(column < columns, store);
-  }
+  b.repeat(b.index(PackedLayout::getStepCount(kernel.type)), [&](Val step) {
+    panels.advanceTo(step);
+    StepReader reader(kernel, facts, panels.getStep(0, step));
+    for (int64_t first = 0; first < kStepColumns; first += lanes) {
+      auto square = llvm::map_to_vector(
+          llvm::seq(first, first + lanes), [&](int64_t column) {
+            return reader.evaluate(kernel.layout.getValue(), column);
+          });
+      transpose(square);
+      Val column = step * kStepColumns + first;
+      if (columns % kStepColumns == 0)
+        use(square, column);
+      else
+        b.when(column < columns, [&] { use(square, column); });
+    }
+  });
 }
 
-void bq::emitDequantize(const Kernel &kernel, Emitter &outer,
+void bq::emitDequantize(const Kernel &kernel, Emitter &b,
                         ValueRange arguments) {
+  int64_t lanes = kernel.isa.getLanes(), rows = kernel.type.getMatrixRows();
+  int64_t strips = llvm::divideCeilSigned(rows, lanes);
+  Matrix results{arguments[1]};
   kernel.parallel(
-      "panel", outer.index(PackedLayout::getPanelCount(kernel.type)), arguments,
-      [&](Emitter &b, Val panel, ValueRange buffers) {
-        Val first = panel * kPanelRows;
-        b.loop(first, min(first + kPanelRows, kernel.type.getRows()),
-               kernel.isa.getLanes(), [&](Val row) {
-                 b.repeat(b.index(PackedLayout::getStepCount(kernel.type)),
-                          [&](Val step) {
-                            decodeStep(kernel, buffers[0], {buffers[1]}, row,
-                                       step);
-                          });
-               });
+      "strip", b.index(kernel.type.getMatrices() * strips), [&](Val task) {
+        Val matrix = task / strips, firstRow = task % strips * lanes;
+        Panels panels(kernel, arguments[0], matrix, firstRow, lanes);
+        decodeStrip(kernel, panels, b, [&](ArrayRef<Val> square, Val column) {
+          for (auto [lane, values] : llvm::enumerate(square)) {
+            // Rows past the last are copies of it.
+            Val row = firstRow + int64_t(lane);
+            results.store(
+                matrix * rows + (rows % lanes ? min(row, rows - 1) : row),
+                column, narrowFromF32(values, results.getElementType()));
+          }
+        });
+      });
+}
+
+void bq::emitGather(const Kernel &kernel, Emitter &b, ValueRange arguments) {
+  int64_t lanes = kernel.isa.getLanes();
+  Matrix results{arguments[2]};
+  kernel.parallel(
+      "row", b.emit<memref::DimOp>(arguments[1], 0), [&](Val token) {
+        Val row = b.emit<memref::LoadOp>(arguments[1], Value(token))
+                      .to(b.getIndexType());
+        Panels panels(kernel, arguments[0], b.index(0), row / lanes * lanes,
+                      lanes);
+        Address decoded = Address::allocateOnStack(b, lanes * lanes * 4);
+        decodeStrip(kernel, panels, b, [&](ArrayRef<Val> square, Val column) {
+          for (auto [lane, values] : llvm::enumerate(square))
+            (decoded + int64_t(lane) * lanes * 4).store(values);
+          Val values = (decoded + row % lanes * (lanes * 4)).load(b.f32, lanes);
+          results.store(token, column,
+                        narrowFromF32(values, results.getElementType()));
+        });
       });
 }

@@ -9,38 +9,45 @@
 
 namespace mlir::bq {
 
+class Epilogue;
 class Product;
 
-/// A kernel while it is built: a private function on buffers, whose last
-/// argument receives the result.
+/// A kernel while it is built: a private function on buffers.
 struct Kernel {
   using Body = function_ref<void(Emitter &, ValueRange arguments)>;
-  using Task = function_ref<void(Emitter &, Val index, ValueRange arguments)>;
 
   /// Adds a function to the module, and returns its unique name.
   StringAttr addFunction(const Twine &suffix, TypeRange types, Body body) const;
 
-  /// Runs `count` tasks on the runtime's threads. A task sees only `arguments`.
-  void parallel(const Twine &suffix, Val count, ValueRange arguments,
-                Task task) const;
+  /// Runs `count` tasks on the runtime's threads. What `task` emits becomes a
+  /// function, which is passed the values that it uses.
+  void parallel(const Twine &suffix, Val count,
+                function_ref<void(Val index)> task) const;
 
   SymbolTable &symbols;
   Location location;
   std::string name;
   const VectorIsa &isa;
   const PackedLayout &layout;
+  /// The type of the weights, which kernels take as a flat buffer of bytes.
   QuantizedType type;
+  /// The function that packs blocks, once a kernel has needed it.
+  StringAttr &packer;
 };
 
-/// (rows of file bytes, packed bytes)
+/// (weights, packed bytes)
 void emitPack(const Kernel &kernel, Emitter &b, ValueRange arguments);
 
-/// (packed bytes, [N, K] values)
+/// (weights, [N, K] values)
 void emitDequantize(const Kernel &kernel, Emitter &b, ValueRange arguments);
 
-/// ([M, K] activations, packed bytes, [M, N] results)
-void emitMatmul(const Kernel &kernel, const Product &product, Emitter &b,
-                ValueRange arguments);
+/// (weights, [T] indices, [T, K] values)
+void emitGather(const Kernel &kernel, Emitter &b, ValueRange arguments);
+
+/// (weights, [M, K] activations, [M] experts if there are any, the epilogue's
+/// operands, [M, N] results)
+void emitMatmul(const Kernel &kernel, const Product &product,
+                const Epilogue &epilogue, Emitter &b, ValueRange arguments);
 
 } // namespace mlir::bq
 

@@ -10,7 +10,7 @@ using namespace mlir::bq;
 
 Address Address::allocateOnStack(Emitter &b, int64_t bytes) {
   return {memref::AllocaOp::create(b, MemRefType::get(bytes, b.i8),
-                                   b.getI64IntegerAttr(64)),
+                                   b.getI64IntegerAttr(kCacheLine)),
           b.index(0)};
 }
 
@@ -41,7 +41,7 @@ void Address::prefetch(bool soon) const {
 
 /// Returns null if every access of this type is whole.
 static Value getMask(Value buffer, Val column, VectorType type) {
-  int64_t columns = cast<MemRefType>(buffer.getType()).getDimSize(1);
+  int64_t columns = cast<MemRefType>(buffer.getType()).getShape().back();
   if (columns % type.getNumElements() == 0)
     return nullptr;
   Emitter &b = column.getEmitter();
@@ -50,12 +50,14 @@ static Value getMask(Value buffer, Val column, VectorType type) {
 }
 
 Val Matrix::load(Val row, Val column, int64_t length) const {
-  Emitter &b = row.getEmitter();
-  auto type = VectorType::get(length, b.f32);
+  Emitter &b = column.getEmitter();
+  auto type = VectorType::get(length, getElementType());
+  SmallVector<Value> indices(bool(row), row);
+  indices.push_back(column);
   if (Value mask = getMask(buffer, column, type))
-    return b.emit<vector::MaskedLoadOp>(type, buffer, ValueRange{row, column},
-                                        mask, b.constant(type, 0));
-  return b.emit<vector::LoadOp>(type, buffer, ValueRange{row, column});
+    return b.emit<vector::MaskedLoadOp>(type, buffer, indices, mask,
+                                        b.constant(type, 0));
+  return b.emit<vector::LoadOp>(type, buffer, indices);
 }
 
 void Matrix::store(Val row, Val column, Val values) const {

@@ -7,6 +7,8 @@
 
 namespace mlir::bq {
 
+inline constexpr int64_t kCacheLine = 64;
+
 /// An address in a flat buffer of bytes. Accesses need no alignment.
 struct Address {
   static Address allocateOnStack(Emitter &b, int64_t bytes);
@@ -25,9 +27,14 @@ struct Address {
   Val offset;
 };
 
-/// A row-major f32 matrix with a static number of columns. Accesses start at a
+/// A row-major matrix with a static number of columns. Accesses start at a
 /// multiple of their length, and skip what lies past the end of the row.
 struct Matrix {
+  Type getElementType() const {
+    return cast<MemRefType>(buffer.getType()).getElementType();
+  }
+
+  /// A 1-D buffer is read with a null `row`.
   Val load(Val row, Val column, int64_t length) const;
   void store(Val row, Val column, Val values) const;
 

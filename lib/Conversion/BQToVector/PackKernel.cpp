@@ -1,133 +1,272 @@
 //===- PackKernel.cpp - Packs weights -------------------------------------===//
 //
-// Each block of a panel is first transposed, so that one vector holds the same
-// byte of all 16 rows. Slots are then evaluated on such vectors. The loops stay
-// rolled, since packing runs once and should compile quickly.
+// A block's rows are first transposed, so that one vector holds the same 32
+// bits of each. Most slots only rearrange those bits, and a container is then a
+// few shifts and masks. The others are evaluated.
 //
 //===----------------------------------------------------------------------===//
 
-#include "BQToVector/StepReader.h"
-
+#include "BQToVector/Panels.h"
+#include "BQToVector/Transpose.h"
 #include "Emit/FileBlockReader.h"
+#include "bq/Analysis/BitMap.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+#include <map>
 
 using namespace mlir;
 using namespace mlir::bq;
 
 namespace {
 
-class PanelPacker {
-public:
-  PanelPacker(const Kernel &kernel, Emitter &b, Val panel, ValueRange buffers);
+/// What a container holds.
+struct Contents {
+  int64_t bytes = 0;
+  /// Masks of the bits that move from a word of the file by some distance.
+  std::map<std::pair<int64_t, int64_t>, int64_t> moves;
+  int64_t inverted = 0;
+  Val evaluated;
+};
 
-  void packBlock(Val block);
+/// Packs one strip of a panel. Shapes are run-time values, so that all the
+/// kernels of a format share this code.
+class StripPacker {
+public:
+  StripPacker(const Kernel &kernel, Emitter &b);
+
+  /// `row` is the strip's first, and `rows` how many of its rows exist.
+  void packBlock(Address row, Val rowBytes, Val rows, Val block,
+                 Address destination, Val rowInPanel);
 
 private:
-  void transposeSource(Val firstFileBlock);
-  void packSlot(const Slot &slot, Val step, Val firstFileBlock);
+  Emitter::Carried loadRows(Address first, Val stride);
+  Emitter::Carried loadRowsAtEdge(Address first, Val rowBytes, Val rows,
+                                  Val bytesLeft);
+  Val getWord(Val index) {
+    return (words + index * (lanes * 4)).load(b.i32, lanes);
+  }
 
-  const Kernel &kernel;
+  /// `column` counts from the first of the file's blocks that are loaded.
+  void packSlots(bool inHeader, Val column, StepAddress destination);
+  void addValue(const Slot &slot, int64_t index, Val column,
+                std::map<int64_t, Contents> &containers);
+
   const PackedLayout &layout;
   FormatAttr format;
   FormatFacts facts;
   Emitter &b;
-  Value source, packed;
-  Val firstRow;
-  /// The bytes of all the file's blocks that one packed block may touch.
+  int64_t lanes;
+  /// Whether a file's blocks lie across the packed ones.
+  bool straddles;
+  /// The bytes of the file that a packed block may need, rounded up to vectors.
   int64_t spanBytes;
-  Address transposed;
+  Address words, edge;
+  /// One for each of the file's blocks in a step.
+  std::map<int64_t, FileBlockReader> readers;
 };
 
 } // namespace
 
-PanelPacker::PanelPacker(const Kernel &kernel, Emitter &b, Val panel,
-                         ValueRange buffers)
-    : kernel(kernel), layout(kernel.layout), format(layout.getFormat()),
-      facts(format.getElements()), b(b), source(buffers[0]), packed(buffers[1]),
-      firstRow(panel * kPanelRows) {
-  int64_t elements = format.getElements();
-  bool straddles = elements % kStepColumns != 0 && kStepColumns % elements != 0;
-  spanBytes = (llvm::divideCeilSigned(kStepColumns, elements) + straddles) *
-              format.getBytes();
-  transposed = Address::allocateOnStack(b, spanBytes * kPanelRows);
+StripPacker::StripPacker(const Kernel &kernel, Emitter &b)
+    : layout(kernel.layout), format(layout.getFormat()),
+      facts(format.getElements()), b(b), lanes(kernel.isa.getLanes()),
+      straddles(format.getElements() % kStepColumns != 0 &&
+                kStepColumns % format.getElements() != 0) {
+  int64_t blocks =
+      llvm::divideCeilSigned(kStepColumns, format.getElements()) + straddles;
+  spanBytes = int64_t(llvm::alignTo(blocks * format.getBytes(), lanes * 4));
+  words = Address::allocateOnStack(b, spanBytes * lanes);
+  edge = Address::allocateOnStack(b, lanes * lanes * 4);
 }
 
-void PanelPacker::transposeSource(Val firstFileBlock) {
-  Val first = firstFileBlock * format.getBytes();
-  Val present = min(b.index(kernel.type.getRowBytes()) - first, spanBytes);
-  b.repeat(b.index(kPanelRows), [&](Val lane) {
-    Val row = min(firstRow + lane, kernel.type.getRows() - 1);
-    b.repeat(present, [&](Val byte) {
-      (transposed + byte * kPanelRows + lane)
-          .store(b.emit<memref::LoadOp>(source, ValueRange{row, first + byte}));
+Emitter::Carried StripPacker::loadRows(Address first, Val stride) {
+  return llvm::map_to_vector(llvm::seq(lanes), [&](int64_t row) {
+    return (first + stride * row).load(b.i32, lanes);
+  });
+}
+
+/// Copies what exists, repeating the last row and padding rows with zeros.
+Emitter::Carried StripPacker::loadRowsAtEdge(Address first, Val rowBytes,
+                                             Val rows, Val bytesLeft) {
+  b.repeat(b.index(lanes), [&](Val lane) {
+    Address from = first + min(lane, rows - 1) * rowBytes,
+            to = edge + lane * (lanes * 4);
+    to.store(b.constant(b.i32, 0).broadcast(lanes));
+    b.repeat(min(bytesLeft, lanes * 4), [&](Val byte) {
+      (to + byte).store((from + byte).loadScalar(b.i8));
     });
   });
-  b.loop(present, b.index(spanBytes), 1, [&](Val byte) {
-    (transposed + byte * kPanelRows)
-        .store(b.constant(b.i8, 0).broadcast(kPanelRows));
-  });
+  return loadRows(edge, b.index(lanes * 4));
 }
 
-void PanelPacker::packSlot(const Slot &slot, Val step, Val firstFileBlock) {
-  StepAddress address(kernel, packed, firstRow, step);
-  b.repeat(b.index(slot.getCount()), [&](Val index) {
-    Val column = step * kStepColumns + index * slot.groupSize;
-    Address block =
-        transposed + (column / format.getElements() - firstFileBlock) *
-                         (format.getBytes() * kPanelRows);
-    FileBlockReader reader(
-        facts, b.index(0), 1, format.getBytes(), [&](Val byte) {
-          return (block + byte * kPanelRows).load(b.i8, kPanelRows);
-        });
-    Val element = (column % format.getElements()).to(b.i32);
-    Val bits = reader.emit(slot.source, {.dynamic = element})
-                   .broadcast(kPanelRows)
-                   .as(b.i32) -
-               slot.bias;
+void StripPacker::addValue(const Slot &slot, int64_t index, Val column,
+                           std::map<int64_t, Contents> &containers) {
+  int64_t elements = format.getElements();
+  std::optional<int64_t> known = getConstantIntValue(Value(column));
+  std::optional<BitMap> map =
+      known ? BitMap::get(slot, *known % elements, facts) : std::nullopt;
 
-    for (const Plane &plane : slot.planes) {
-      SmallVector<int32_t> offsets, shifts;
-      for (Plane::Place place : plane.places) {
-        offsets.push_back(int32_t(place.container.offset));
-        shifts.push_back(int32_t(place.shift));
-      }
-      int64_t bytes = plane.places.front().container.bytes;
-      Address container = address.get(
-          slot,
-          b.lookup(b.getI32TensorAttr(offsets), index).to(b.getIndexType()),
-          bytes);
-      Val part = moveBits(bits, plane.position, 0,
-                          int64_t(llvm::maxUIntN(plane.width)))
-                 << b.lookup(b.getI32TensorAttr(shifts), index);
-      Type type = b.getIntegerType(bytes * 8);
-      container.store(container.load(type, kPanelRows) | part.to(type));
+  Val bits;
+  if (!map) {
+    int64_t key = known ? *known / elements : -1;
+    readers.erase(-1);
+    FileBlockReader &reader =
+        readers
+            .try_emplace(key, facts, column / elements * format.getBytes(),
+                         /*unitBytes=*/4, spanBytes / 4,
+                         [this](Val word) { return getWord(word); })
+            .first->second;
+    ExprEmitter::Element element{known.value_or(0) % elements,
+                                 known ? Val() : (column % elements).to(b.i32)};
+    bits = reader.emit(slot.source, element).broadcast(lanes).as(b.i32) -
+           slot.bias;
+  }
+
+  for (const Plane &plane : slot.planes) {
+    auto [container, shift] = plane.places[index];
+    Contents &contents = containers[container.offset];
+    contents.bytes = container.bytes;
+    int64_t mask = int64_t(llvm::maxUIntN(plane.width)) << shift;
+    if (!map || !known) {
+      Val part = moveBits(bits, plane.position, shift, mask);
+      contents.evaluated =
+          contents.evaluated ? contents.evaluated | part : part;
+      continue;
     }
-  });
+    contents.inverted |=
+        int64_t(map->inverted) >> plane.position << shift & mask;
+    for (int64_t bit : llvm::seq(plane.width)) {
+      int64_t source = map->sources[plane.position + bit], to = shift + bit;
+      if (source == BitMap::kZero)
+        continue;
+      source += *known / elements * format.getBytes() * 8;
+      contents.moves[{source / 32, source % 32 - to}] |= int64_t(1) << to;
+    }
+  }
 }
 
-void PanelPacker::packBlock(Val block) {
-  Val firstStep = block * layout.getStepsPerBlock();
-  Val firstFileBlock = firstStep * kStepColumns / format.getElements();
-  transposeSource(firstFileBlock);
-
-  Address header = StepAddress(kernel, packed, firstRow, firstStep).header;
-  b.loop(b.index(0), b.index(layout.getBlockBytes()), kPanelRows,
-         [&](Val byte) {
-           (header + byte).store(b.constant(b.i8, 0).broadcast(kPanelRows));
-         });
+void StripPacker::packSlots(bool inHeader, Val column,
+                            StepAddress destination) {
+  std::map<int64_t, Contents> containers;
   for (const Slot &slot : layout.getSlots())
-    b.loop(firstStep,
-           firstStep + (slot.inHeader ? 1 : layout.getStepsPerBlock()), 1,
-           [&](Val step) { packSlot(slot, step, firstFileBlock); });
+    if (slot.inHeader == inHeader)
+      for (int64_t index : llvm::seq(slot.getCount()))
+        addValue(slot, index, column + index * slot.groupSize, containers);
+
+  for (auto &[offset, contents] : containers) {
+    Val word = contents.evaluated ? contents.evaluated
+                                  : b.constant(b.i32, 0).broadcast(lanes);
+    for (auto [move, mask] : contents.moves)
+      word =
+          word | moveBits(getWord(b.index(move.first)), move.second, 0, mask);
+    word = word ^ word.like(double(contents.inverted));
+    destination.get(inHeader, {offset, contents.bytes})
+        .store(word.to(b.getIntegerType(contents.bytes * 8)));
+  }
 }
 
-void bq::emitPack(const Kernel &kernel, Emitter &outer, ValueRange arguments) {
+void StripPacker::packBlock(Address row, Val rowBytes, Val rows, Val block,
+                            Address destination, Val rowInPanel) {
+  int64_t steps = layout.getStepsPerBlock(), elements = format.getElements();
+  Val firstColumn = block * (steps * kStepColumns);
+  Val firstByte = firstColumn / elements * format.getBytes();
+
+  // Reading past a row is harmless where another follows, unless the row ends
+  // within this block, whose rest must then be zero.
+  Val bytesNeeded =
+      ((firstColumn + (steps * kStepColumns - 1)) / elements + 1) *
+      format.getBytes();
+  Val bytesPresent = select(b.index(lanes) < rows, rowBytes * 2,
+                            select(rows < lanes, b.index(0), rowBytes));
+  Val atEdge =
+      (rowBytes < bytesNeeded) | (bytesPresent < firstByte + spanBytes);
+  b.loop(b.index(0), b.index(spanBytes), lanes * 4, [&](Val byte) {
+    Address first = row + firstByte + byte;
+    Emitter::Carried square = b.choose(
+        atEdge,
+        [&] {
+          return loadRowsAtEdge(first, rowBytes, rows,
+                                rowBytes - firstByte - byte);
+        },
+        [&] { return loadRows(first, rowBytes); });
+    transpose(square);
+    int64_t used = spanBytes == lanes * 4 && elements % kStepColumns == 0
+                       ? llvm::divideCeilSigned(format.getBytes(), 4)
+                       : lanes;
+    for (int64_t word : llvm::seq(used))
+      (words + byte * lanes + word * lanes * 4).store(square[word]);
+  });
+
+  Val skipped = straddles ? firstColumn % elements : b.index(0);
+  auto packStep = [&](Val step) {
+    packSlots(/*inHeader=*/false, skipped + step * kStepColumns,
+              {layout, destination, rowInPanel, step});
+  };
+  packSlots(/*inHeader=*/true, skipped,
+            {layout, destination, rowInPanel, b.index(0)});
+  // Unrolling makes the bit maps constants, but long blocks would take long to
+  // compile.
+  constexpr int64_t kMaxUnrolledSteps = 8;
+  if (steps > kMaxUnrolledSteps)
+    return b.repeat(b.index(steps), packStep);
+  for (int64_t step : llvm::seq(steps))
+    packStep(b.index(step));
+}
+
+/// (weights, first byte of the panel, bytes in a row, rows from there to the
+/// end of the matrix, first block, block count, destination, its offset)
+static void emitPacker(const Kernel &kernel, Emitter &b, ValueRange arguments) {
+  auto get = [&](unsigned index) { return b.wrap(arguments[index]); };
+  Val rowBytes = get(2), rows = get(3), firstBlock = get(4);
+  StripPacker packer(kernel, b);
+  b.loop(b.index(0), b.index(kPanelRows), kernel.isa.getLanes(),
+         [&](Val rowInPanel) {
+           Val row = min(rowInPanel, rows - 1);
+           b.repeat(get(5), [&](Val block) {
+             packer.packBlock(
+                 {get(0), get(1) + row * rowBytes}, rowBytes, rows - row,
+                 firstBlock + block,
+                 {get(6), get(7) + block * kernel.layout.getBlockBytes()},
+                 rowInPanel);
+           });
+         });
+}
+
+void bq::packBlocks(const Kernel &kernel, Value weights, Val matrix, Val panel,
+                    Val firstBlock, Val count, Address destination) {
+  Emitter &b = panel.getEmitter();
+  int64_t rows = kernel.type.getMatrixRows(),
+          rowBytes = kernel.type.getRowBytes();
+  auto anySize = MemRefType::get(ShapedType::kDynamic, b.i8);
+  SmallVector<Value> arguments{
+      b.emit<memref::CastOp>(anySize, weights),
+      (matrix * rows + panel * kPanelRows) * rowBytes,
+      b.index(rowBytes),
+      b.index(rows) - panel * kPanelRows,
+      firstBlock,
+      count,
+      b.emit<memref::CastOp>(anySize, destination.buffer),
+      destination.offset};
+  if (!kernel.packer)
+    kernel.packer =
+        kernel.addFunction(".blocks", ValueRange(arguments).getTypes(),
+                           [&](Emitter &inner, ValueRange own) {
+                             emitPacker(kernel, inner, own);
+                           });
+  func::CallOp::create(b, kernel.packer, TypeRange(), arguments);
+}
+
+void bq::emitPack(const Kernel &kernel, Emitter &b, ValueRange arguments) {
+  int64_t panels = PackedLayout::getPanelCount(kernel.type);
   int64_t blocks = PackedLayout::getStepCount(kernel.type) /
                    kernel.layout.getStepsPerBlock();
   kernel.parallel(
-      "panel", outer.index(PackedLayout::getPanelCount(kernel.type)), arguments,
-      [&](Emitter &b, Val panel, ValueRange buffers) {
-        PanelPacker packer(kernel, b, panel, buffers);
-        b.repeat(b.index(blocks), [&](Val block) { packer.packBlock(block); });
+      "panel", b.index(kernel.type.getMatrices() * panels), [&](Val task) {
+        packBlocks(
+            kernel, arguments[0], task / panels, task % panels, b.index(0),
+            b.index(blocks),
+            {arguments[1], task * kernel.layout.getPanelBytes(kernel.type)});
       });
 }

@@ -7,29 +7,10 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-StepAddress::StepAddress(const Kernel &kernel, Value packed, Val firstRow,
-                         Val step) {
-  const PackedLayout &layout = kernel.layout;
-  Val panel =
-      min(firstRow / kPanelRows, PackedLayout::getPanelCount(kernel.type) - 1);
-  header = {packed,
-            panel * layout.getPanelBytes(kernel.type) +
-                step / layout.getStepsPerBlock() * layout.getBlockBytes()};
-  body = header + step % layout.getStepsPerBlock() * layout.getStepBytes() +
-         layout.getHeaderBytes();
-  rowInPanel = firstRow % kPanelRows;
-}
-
-Address StepAddress::get(const Slot &slot, Val containerOffset,
-                         int64_t containerBytes) const {
-  return (slot.inHeader ? header : body) + rowInPanel * containerBytes +
-         containerOffset * kPanelRows;
-}
-
 StepReader::StepReader(const Kernel &kernel, const FormatFacts &facts,
-                       Value packed, Val firstRow, Val step)
-    : ExprEmitter(step.getEmitter(), facts), kernel(kernel),
-      address(kernel, packed, firstRow, step) {}
+                       StepAddress address)
+    : ExprEmitter(address.rowInPanel.getEmitter(), facts), kernel(kernel),
+      address(address) {}
 
 Val StepReader::evaluate(ExprAttr expr, int64_t column) {
   return emit(expr, {.known = column}).broadcast(getIsa().getLanes());
@@ -44,7 +25,7 @@ Val StepReader::lookup(DenseElementsAttr table, Val flatIndex) {
 Val StepReader::load(const Slot &slot, Container container) {
   Val &word = containers[{slot.inHeader, container.offset}];
   if (!word)
-    word = address.get(slot, b.index(container.offset), container.bytes)
+    word = address.get(slot.inHeader, container)
                .load(b.getIntegerType(container.bytes * 8), getIsa().getLanes())
                .to(b.i32);
   return word;

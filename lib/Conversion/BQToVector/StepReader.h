@@ -3,24 +3,10 @@
 #ifndef BQ_LIB_CONVERSION_BQTOVECTOR_STEPREADER_H
 #define BQ_LIB_CONVERSION_BQTOVECTOR_STEPREADER_H
 
-#include "BQToVector/Kernels.h"
-#include "BQToVector/Memory.h"
+#include "BQToVector/Panels.h"
 #include "Emit/ExprEmitter.h"
 
 namespace mlir::bq {
-
-/// Where some rows of a panel keep one step, and its block's header.
-struct StepAddress {
-  /// `firstRow` may lie past the last panel, which is then read again.
-  StepAddress(const Kernel &kernel, Value packed, Val firstRow, Val step);
-
-  Address get(const Slot &slot, Val containerOffset,
-              int64_t containerBytes) const;
-
-  Address header;
-  Address body;
-  Val rowInPanel;
-};
 
 /// Some bits of a word.
 struct Bits {
@@ -32,8 +18,8 @@ struct Bits {
 /// many rows of a panel as the target has lanes.
 class StepReader : public ExprEmitter {
 public:
-  StepReader(const Kernel &kernel, const FormatFacts &facts, Value packed,
-             Val firstRow, Val step);
+  StepReader(const Kernel &kernel, const FormatFacts &facts,
+             StepAddress address);
 
   /// The value of an expression at a column of the step, in each row.
   Val evaluate(ExprAttr expr, int64_t column);

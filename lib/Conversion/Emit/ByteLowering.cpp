@@ -7,8 +7,10 @@
 #include "Emit/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -99,8 +101,8 @@ static Value emitInt8Scales(OpBuilder &builder, Location location, Value input,
         Emitter::Carried greatest = b.loop(
             begin, min(begin + kBlockSize, columns), 1, b.constant(b.i32, 0),
             [&](Val column, Emitter::Carried soFar) -> Emitter::Carried {
-              return {max(soFar[0],
-                          getMagnitudeBits(emitExtract(input, row, column)))};
+              return {max(soFar[0], getMagnitudeBits(widenToF32(
+                                        emitExtract(input, row, column))))};
             });
         return getInt8Scale(greatest[0]);
       });
@@ -108,8 +110,8 @@ static Value emitInt8Scales(OpBuilder &builder, Location location, Value input,
 
 Value ByteLowering::lower(RoundActivationsOp op) {
   Value input = op.getInput();
-  if (op.getPrecision() == Precision::F32 || op->use_empty())
-    return input;
+  if (op->use_empty())
+    return nullptr;
   Location location = op.getLoc();
   OpFoldResult rows = tensor::getMixedSize(builder, location, input, 0);
   int64_t columns = op.getType().getDimSize(1);
@@ -118,19 +120,78 @@ Value ByteLowering::lower(RoundActivationsOp op) {
                      : nullptr;
   return emitMatrix(
       builder, location, rows, columns, [&](Emitter &, Val row, Val column) {
-        Val x = emitExtract(input, row, column);
+        Val x = widenToF32(emitExtract(input, row, column));
         if (!scales)
-          return roundToBF16(x);
+          return op.getPrecision() == Precision::BF16 ? roundToBF16(x) : x;
         Val scale =
             emitExtract(scales, row, column / RoundActivationsOp::kBlockSize);
         return scale * getInt8Code(x, scale);
       });
 }
 
+void ByteLowering::requireSameRows(Value lhs, Value rhs, const Twine &message) {
+  Location location = builder.getInsertionPoint()->getLoc();
+  auto getRows = [&](Value tensor) {
+    // Asking a rounding op would keep it alive.
+    if (auto rounding = tensor.getDefiningOp<RoundActivationsOp>())
+      tensor = rounding.getInput();
+    return builder.createOrFold<tensor::DimOp>(location, tensor, 0);
+  };
+  Value rows = getRows(lhs);
+  cf::AssertOp::create(
+      builder, location,
+      builder.createOrFold<arith::CmpIOp>(location, arith::CmpIPredicate::eq,
+                                          rows, getRows(rhs)),
+      builder.getStringAttr(message));
+}
+
+void ByteLowering::requireIndicesBelow(Value indices, int64_t limit,
+                                       const Twine &what) {
+  Location location = builder.getInsertionPoint()->getLoc();
+  auto scope = scf::ExecuteRegionOp::create(builder, location, TypeRange());
+  Emitter b(location, &scope.getRegion().emplaceBlock());
+  b.repeat(b.emit<tensor::DimOp>(indices, 0), [&](Val position) {
+    // A negative index is huge when read as unsigned.
+    Val inRange = b.emit<arith::CmpIOp>(arith::CmpIPredicate::ult,
+                                        emitExtractIndex(indices, position),
+                                        b.index(limit));
+    cf::AssertOp::create(
+        b, inRange,
+        b.getStringAttr(what + " is outside 0 to " + Twine(limit - 1)));
+  });
+  scf::YieldOp::create(b);
+}
+
+Value ByteLowering::restoreExperts(Value matrix, RankedTensorType type) {
+  if (type.getRank() == 2)
+    return matrix;
+  return tensor::ExpandShapeOp::create(
+      builder, matrix.getLoc(), type, matrix,
+      ArrayRef<ReassociationIndices>{{0, 1}, {2}});
+}
+
 Value ByteLowering::lowerAny(Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<WeightOp, PackOp, DequantizeOp, MatmulOp, RoundActivationsOp>(
+      .Case<WeightOp, PackOp, MatmulOp, RoundActivationsOp>(
           [&](auto typed) { return lower(typed); })
+      .Case([&](DequantizeOp dequantize) {
+        return restoreExperts(lower(dequantize), dequantize.getType());
+      })
+      .Case([&](GatherOp gather) {
+        requireIndicesBelow(gather.getIndices(),
+                            gather.getWeights().getType().getRows(),
+                            "bq.gather: a row index");
+        return lower(gather);
+      })
+      .Case([&](ExpertMatmulOp matmul) {
+        requireSameRows(
+            matmul.getInput(), matmul.getExperts(),
+            "bq.expert_matmul: there must be one expert for each row");
+        requireIndicesBelow(matmul.getExperts(),
+                            matmul.getWeights().getType().getExperts(),
+                            "bq.expert_matmul: an expert");
+        return lower(matmul);
+      })
       .Case([](FromBytesOp fromBytes) { return fromBytes.getBytes(); })
       .Case([&](ArenaLoadOp load) {
         return toTensor(

@@ -20,10 +20,14 @@ public:
 protected:
   virtual RankedTensorType getByteType(QuantizedType type);
 
-  /// Each returns the op's replacement, built with `builder`.
+  /// Each returns the op's replacement, built with `builder`, or null if it has
+  /// left the op without uses. Indices are already checked, and a dequantized
+  /// stack of experts is returned as one matrix.
   virtual Value lower(PackOp op) = 0;
   virtual Value lower(DequantizeOp op) = 0;
+  virtual Value lower(GatherOp op) = 0;
   virtual Value lower(MatmulOp op) = 0;
+  virtual Value lower(ExpertMatmulOp op) = 0;
 
   /// The bytes of a quantized operand.
   Value getBytes(TypedValue<QuantizedType> value);
@@ -33,6 +37,9 @@ protected:
   Value toBuffer(Value tensor);
   Value toTensor(Value buffer);
 
+  /// Fails at run time unless two tensors have equally many rows.
+  void requireSameRows(Value lhs, Value rhs, const Twine &message);
+
   ModuleOp module;
   SymbolTable symbols;
   OpBuilder builder;
@@ -41,6 +48,8 @@ private:
   Value lowerAny(Operation *op);
   Value lower(WeightOp op);
   Value lower(RoundActivationsOp op);
+  void requireIndicesBelow(Value indices, int64_t limit, const Twine &what);
+  Value restoreExperts(Value matrix, RankedTensorType type);
   Value getArenaView(Operation *op, QuantizedType type, int64_t offset);
   Value getString(Location location, StringRef text);
   void retypeQuantizedValues();

@@ -7,12 +7,16 @@
 
 namespace mlir::bq {
 
-/// Returns the f32 matrix whose elements `body` computes from their position.
+/// Returns the matrix whose elements `body` computes, as f32, from their
+/// position. They are then rounded to `element`, if that is given.
 Value emitMatrix(OpBuilder &builder, Location location, OpFoldResult rows,
                  int64_t columns,
-                 function_ref<Val(Emitter &, Val row, Val column)> body);
+                 function_ref<Val(Emitter &, Val row, Val column)> body,
+                 Type element = {});
 
 Val emitExtract(Value matrix, Val row, Val column);
+/// Reads a vector of integers, as an index.
+Val emitExtractIndex(Value indices, Val position);
 
 } // namespace mlir::bq
 

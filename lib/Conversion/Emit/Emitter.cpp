@@ -186,13 +186,14 @@ Val Emitter::lookup(DenseElementsAttr table, Val flatIndex) {
       constant(flatIndex.getTypeWith(getI1Type()), 1), constant(type, 0));
 }
 
+Emitter::Carried Emitter::wrapAll(ValueRange values) {
+  return llvm::map_to_vector(values, [&](Value value) { return wrap(value); });
+}
+
 Emitter::Carried Emitter::loop(Val begin, Val end, int64_t step,
                                ArrayRef<Val> initial,
                                function_ref<Carried(Val, Carried)> body) {
-  auto wrapAll = [&](ValueRange values) {
-    return llvm::map_to_vector(values,
-                               [&](Value value) { return wrap(value); });
-  };
+
   auto op = scf::ForOp::create(*this, begin, end, index(step),
                                llvm::to_vector_of<Value>(initial),
                                [](OpBuilder &, Location, Value, ValueRange) {});
@@ -210,6 +211,20 @@ void Emitter::loop(Val begin, Val end, int64_t step,
     body(position);
     return Carried();
   });
+}
+
+Emitter::Carried Emitter::choose(Val condition,
+                                 function_ref<Carried()> whenTrue,
+                                 function_ref<Carried()> whenFalse) {
+  auto op = scf::IfOp::create(
+      *this, condition,
+      [&](OpBuilder &, Location) {
+        scf::YieldOp::create(*this, llvm::to_vector_of<Value>(whenTrue()));
+      },
+      [&](OpBuilder &, Location) {
+        scf::YieldOp::create(*this, llvm::to_vector_of<Value>(whenFalse()));
+      });
+  return wrapAll(op.getResults());
 }
 
 void Emitter::when(Val condition, function_ref<void()> body) {

@@ -119,10 +119,14 @@ public:
     loop(index(0), count, 1, body);
   }
   void when(Val condition, function_ref<void()> body);
+  Carried choose(Val condition, function_ref<Carried()> whenTrue,
+                 function_ref<Carried()> whenFalse);
 
   const Type i8, i16, i32, f32;
 
 private:
+  Carried wrapAll(ValueRange values);
+
   Block *constantBlock;
   DenseMap<Attribute, Value> constants;
 };

@@ -1,13 +1,13 @@
 // RUN: bq-opt %s --split-input-file --verify-diagnostics
 
 // !bq.tensor (C1)
-// expected-error @below {{sizes must be 1 to 2^31 - 1, with at most 2^40 elements in all, but they are 0 and 32}}
+// expected-error @below {{a tensor has 1 to 2^31 - 1 rows and columns and at most 2^40 elements, but this one has 0 rows of 32}}
 func.func private @f(!bq.tensor<0 x 32, q4_0>)
 
 // -----
 
 // !bq.tensor (C1)
-// expected-error @below {{with at most 2^40 elements in all, but they are 2097152 and 1048576}}
+// expected-error @below {{at most 2^40 elements, but this one has 2097152 rows of 1048576}}
 func.func private @f(!bq.tensor<2097152x1048576, q4_0>)
 
 // -----
@@ -18,7 +18,7 @@ func.func private @f(!bq.tensor<3x4544, q4_k>)
 
 // -----
 
-// expected-error @below {{expected 2 dimensions, but found 1}}
+// expected-error @below {{expected 2 or 3 dimensions, but found 1}}
 func.func private @f(!bq.tensor<64, q4_0>)
 
 // -----

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -13,7 +14,7 @@ using namespace mlir::bq;
 #include "bq/Dialect/BQ/IR/BQOps.cpp.inc"
 
 static RankedTensorType getDecodedType(QuantizedType type) {
-  return RankedTensorType::get({type.getRows(), type.getColumns()},
+  return RankedTensorType::get(type.getShape(),
                                Float32Type::get(type.getContext()));
 }
 
@@ -33,10 +34,33 @@ void DequantizeOp::build(OpBuilder &builder, OperationState &state,
 }
 
 LogicalResult DequantizeOp::verify() {
-  Type expected = getDecodedType(getWeights().getType());
+  Type expected =
+      getDecodedType(getWeights().getType()).clone(getType().getElementType());
   if (getType() != expected) // (C1)
     return emitOpError() << "gives " << expected << ", not " << getType();
   return success();
+}
+
+LogicalResult GatherOp::verify() {
+  Type expected = getType().clone({getIndices().getType().getDimSize(0),
+                                   getWeights().getType().getColumns()});
+  if (getType() != expected) // (C1)
+    return emitOpError() << "gives " << expected << ", not " << getType();
+  return success();
+}
+
+/// The shape of a result that has a row for each row of `source`.
+static LogicalResult reifyRows(OpBuilder &builder, Operation *op, Value source,
+                               ReifiedRankedShapedTypeDims &shapes) {
+  auto type = cast<ShapedType>(op->getResult(0).getType());
+  shapes.push_back({tensor::getMixedSize(builder, op->getLoc(), source, 0),
+                    builder.getIndexAttr(type.getDimSize(1))});
+  return success();
+}
+
+LogicalResult GatherOp::reifyResultShapes(OpBuilder &builder,
+                                          ReifiedRankedShapedTypeDims &shapes) {
+  return reifyRows(builder, *this, getIndices(), shapes);
 }
 
 //===----------------------------------------------------------------------===//
@@ -51,6 +75,8 @@ LogicalResult RoundActivationsOp::verify() {
 }
 
 OpFoldResult RoundActivationsOp::fold(FoldAdaptor) {
+  if (getInput().getType() != getType())
+    return {};
   // Rounding to int8 twice is not a no-op: the second scale may be an ulp off.
   auto earlier = getInput().getDefiningOp<RoundActivationsOp>();
   if (getPrecision() == Precision::F32 ||
@@ -63,38 +89,48 @@ OpFoldResult RoundActivationsOp::fold(FoldAdaptor) {
 LogicalResult
 RoundActivationsOp::reifyResultShapes(OpBuilder &builder,
                                       ReifiedRankedShapedTypeDims &shapes) {
-  shapes.push_back(tensor::getMixedSizes(builder, getLoc(), getInput()));
-  return success();
+  return reifyRows(builder, *this, getInput(), shapes);
 }
 
 //===----------------------------------------------------------------------===//
-// MatmulOp
+// MatmulOp and ExpertMatmulOp
 //===----------------------------------------------------------------------===//
+
+static LogicalResult inferProductType(StringRef name,
+                                      std::optional<Location> location,
+                                      ValueRange operands,
+                                      SmallVectorImpl<Type> &types) {
+  auto input = dyn_cast<RankedTensorType>(operands[0].getType());
+  auto weights = dyn_cast<QuantizedType>(operands[1].getType());
+  if (!input || input.getRank() != 2 || !weights)
+    return emitOptionalError(
+        location, "'", name,
+        "' op needs a 2-D tensor and a quantized tensor, but was given ",
+        operands[0].getType(), " and ", operands[1].getType());
+  types.push_back(input.clone({input.getDimSize(0), weights.getMatrixRows()},
+                              Float32Type::get(input.getContext())));
+  return success();
+}
+
+static LogicalResult verifyRowLengths(Operation *op, ShapedType input,
+                                      QuantizedType weights) {
+  if (input.getDimSize(1) != weights.getColumns()) // (C1)
+    return op->emitOpError()
+           << "needs input rows of " << weights.getColumns()
+           << " elements, like the weights', but was given " << input;
+  return success();
+}
 
 LogicalResult MatmulOp::inferReturnTypes(MLIRContext *,
                                          std::optional<Location> location,
                                          ValueRange operands, DictionaryAttr,
                                          OpaqueProperties, RegionRange,
                                          SmallVectorImpl<Type> &types) {
-  auto input = dyn_cast<RankedTensorType>(operands[0].getType());
-  auto weights = dyn_cast<QuantizedType>(operands[1].getType());
-  if (!input || input.getRank() != 2 || !weights)
-    return emitOptionalError(
-        location,
-        "'bq.matmul' op needs a 2-D tensor and a quantized tensor, "
-        "but was given ",
-        operands[0].getType(), " and ", operands[1].getType());
-  types.push_back(input.clone({input.getDimSize(0), weights.getRows()}));
-  return success();
+  return inferProductType(getOperationName(), location, operands, types);
 }
 
 LogicalResult MatmulOp::verify() {
-  int64_t columns = getWeights().getType().getColumns();
-  if (getInput().getType().getDimSize(1) != columns) // (C1)
-    return emitOpError() << "needs input rows of " << columns
-                         << " elements, like the weights', but was given "
-                         << getInput().getType();
-  return success();
+  return verifyRowLengths(*this, getInput().getType(), getWeights().getType());
 }
 
 /// Looks through a cast that only hides the number of rows.
@@ -110,9 +146,32 @@ LogicalResult MatmulOp::canonicalize(MatmulOp op, PatternRewriter &rewriter) {
 
 LogicalResult MatmulOp::reifyResultShapes(OpBuilder &builder,
                                           ReifiedRankedShapedTypeDims &shapes) {
-  shapes.push_back({tensor::getMixedSize(builder, getLoc(), getInput(), 0),
-                    builder.getIndexAttr(getType().getDimSize(1))});
-  return success();
+  return reifyRows(builder, *this, getInput(), shapes);
+}
+
+LogicalResult ExpertMatmulOp::inferReturnTypes(MLIRContext *,
+                                               std::optional<Location> location,
+                                               ValueRange operands,
+                                               DictionaryAttr, OpaqueProperties,
+                                               RegionRange,
+                                               SmallVectorImpl<Type> &types) {
+  return inferProductType(getOperationName(), location, operands, types);
+}
+
+LogicalResult ExpertMatmulOp::verify() {
+  ShapedType input = getInput().getType(), experts = getExperts().getType();
+  if (failed(verifyCompatibleDims(
+          {input.getDimSize(0), experts.getDimSize(0)}))) // (C2)
+    return emitOpError() << "needs an expert for each of "
+                         << input.getDimSize(0) << " rows, but was given "
+                         << experts;
+  return verifyRowLengths(*this, input, getWeights().getType());
+}
+
+LogicalResult
+ExpertMatmulOp::reifyResultShapes(OpBuilder &builder,
+                                  ReifiedRankedShapedTypeDims &shapes) {
+  return reifyRows(builder, *this, getInput(), shapes);
 }
 
 //===----------------------------------------------------------------------===//

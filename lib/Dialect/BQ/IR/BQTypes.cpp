@@ -21,22 +21,30 @@ void BQDialect::registerTypes() {
       >();
 }
 
+SmallVector<int64_t, 3> QuantizedType::getShape() const {
+  if (getExperts())
+    return {getExperts(), getMatrixRows(), getColumns()};
+  return {getRows(), getColumns()};
+}
+
 int64_t QuantizedType::getRowBytes() const {
   return getColumns() / getFormat().getElements() * getFormat().getBytes();
 }
 
 QuantizedType QuantizedType::withPacking(bool packed) const {
-  return get(getContext(), getRows(), getColumns(), getFormat(), packed);
+  return get(getContext(), getRows(), getColumns(), getFormat(), packed,
+             getExperts());
 }
 
 LogicalResult
 QuantizedType::verify(function_ref<InFlightDiagnostic()> emitError,
-                      int64_t rows, int64_t columns, FormatAttr format, bool) {
+                      int64_t rows, int64_t columns, FormatAttr format, bool,
+                      int64_t) {
   if (std::min(rows, columns) < 1 || std::max(rows, columns) > INT32_MAX ||
       rows * columns > int64_t(1) << 40) // (C1)
-    return emitError() << "sizes must be 1 to 2^31 - 1, with at most 2^40 "
-                          "elements in all, but they are "
-                       << rows << " and " << columns;
+    return emitError() << "a tensor has 1 to 2^31 - 1 rows and columns and at "
+                          "most 2^40 elements, but this one has "
+                       << rows << " rows of " << columns;
   if (columns % format.getElements() != 0) // (C2)
     return emitError() << "a row of " << columns
                        << " elements is not a whole number of blocks of "
@@ -62,9 +70,9 @@ Type QuantizedType::parse(AsmParser &parser) {
                                 /*withTrailingX=*/false) ||
       parser.parseComma())
     return nullptr;
-  if (shape.size() != 2) {
+  if (shape.size() != 2 && shape.size() != 3) {
     parser.emitError(location)
-        << "expected 2 dimensions, but found " << shape.size();
+        << "expected 2 or 3 dimensions, but found " << shape.size();
     return nullptr;
   }
   FormatAttr format = parseFormat(parser);
@@ -73,12 +81,18 @@ Type QuantizedType::parse(AsmParser &parser) {
   bool packed = succeeded(parser.parseOptionalComma());
   if ((packed && parser.parseKeyword("packed")) || parser.parseGreater())
     return nullptr;
-  return parser.getChecked<QuantizedType>(location, parser.getContext(),
-                                          shape[0], shape[1], format, packed);
+  int64_t rows = shape[0], experts = shape.size() == 3 ? shape[0] : 0;
+  if (experts && llvm::MulOverflow(experts, shape[1], rows))
+    rows = INT64_MAX;
+  return parser.getChecked<QuantizedType>(location, parser.getContext(), rows,
+                                          shape.back(), format, packed,
+                                          experts);
 }
 
 void QuantizedType::print(AsmPrinter &printer) const {
-  printer << '<' << getRows() << 'x' << getColumns() << ", ";
+  printer << '<';
+  printer.printDimensionList(getShape());
+  printer << ", ";
   if (StringAttr name = getBuiltinName(getFormat()))
     printer << name.getValue();
   else

@@ -12,6 +12,8 @@ class BQ_Op<string mnemonic, list<Trait> traits = []>
 
 defvar BQ_Reify = DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                                             ["reifyResultShapes"]>;
+defvar BQ_Floats = [F32, F16, BF16];
+defvar BQ_Indices = 1DTensorOf<[I32, I64]>;
 defvar BQ_Offset = ConfinedAttr<I64Attr, [IntNonNegative]>;
 
 //===----------------------------------------------------------------------===//
@@ -61,7 +63,7 @@ def BQ_FromBytesOp : BQ_Op<"from_bytes", [Pure]> {
 
     Constraints:
 
-    - (C1) `bytes` has one row for each row of the result, of that row's size.
+    - (C1) `bytes` has the result's rows, of all experts in order.
   }];
   let arguments = (ins 2DTensorOf<[I8]>:$bytes);
   let results = (outs BQ_UnpackedType:$result);
@@ -78,7 +80,8 @@ def BQ_FromBytesOp : BQ_Op<"from_bytes", [Pure]> {
 def BQ_DequantizeOp : BQ_Op<"dequantize", [Pure]> {
   let summary = "Decodes every element";
   let description = [{
-    Evaluates the format's `value` exactly as it is written.
+    Evaluates the format's `value` exactly as it is written. An f16 or bf16
+    result then rounds to nearest even.
 
     ```mlir
     %v = bq.dequantize %w : !bq.tensor<8x64, q4_0> -> tensor<8x64xf32>
@@ -89,7 +92,7 @@ def BQ_DequantizeOp : BQ_Op<"dequantize", [Pure]> {
     - (C1) The result has the shape of `weights`.
   }];
   let arguments = (ins BQ_QuantizedType:$weights);
-  let results = (outs 2DTensorOf<[F32]>:$result);
+  let results = (outs RankedTensorOf<BQ_Floats>:$result);
   let builders = [OpBuilder<(ins "Value":$weights)>];
   let assemblyFormat = [{
     $weights attr-dict `:` qualified(type($weights)) `->` type($result)
@@ -97,11 +100,37 @@ def BQ_DequantizeOp : BQ_Op<"dequantize", [Pure]> {
   let hasVerifier = 1;
 }
 
-def BQ_RoundActivationsOp : BQ_Op<"round_activations",
-    [Pure, AllTypesMatch<["input", "result"]>, BQ_Reify]> {
+def BQ_GatherOp : BQ_Op<"gather", [NoMemoryEffect, BQ_Reify]> {
+  let summary = "Decodes the rows that indices name";
+  let description = [{
+    An embedding lookup: row `t` of the result is row `indices[t]` of what
+    `bq.dequantize` gives. An index out of range is a run-time error.
+
+    ```mlir
+    %e = bq.gather %w[%tokens]
+        : !bq.tensor<49152x576, q8_0>, tensor<?xi32> -> tensor<?x576xf32>
+    ```
+
+    Constraints:
+
+    - (C1) The result has a row of `weights` for each index.
+  }];
+  let arguments = (ins BQ_MatrixType:$weights, BQ_Indices:$indices);
+  let results = (outs 2DTensorOf<BQ_Floats>:$result);
+  let assemblyFormat = [{
+    $weights `[` $indices `]` attr-dict `:` qualified(type($weights)) `,`
+    type($indices) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def BQ_RoundActivationsOp : BQ_Op<"round_activations", [Pure, BQ_Reify,
+    TypesMatchWith<"the result is the input in f32", "input", "result",
+        "::llvm::cast<::mlir::ShapedType>($_self).clone("
+        "::mlir::Float32Type::get($_self.getContext()))">]> {
   let summary = "Rounds activations to a narrower precision";
   let description = [{
-    The result is still f32, but holds only values of the given precision. A
+    The result is f32, but holds only values of the given precision. A
     `bq.matmul` that reads it may then multiply in that precision.
 
     - `int8` splits each row into blocks of 32; the last may be shorter. With
@@ -109,7 +138,7 @@ def BQ_RoundActivationsOp : BQ_Op<"round_activations",
       `s * clamp(roundeven(x / s), -127, 127)`, or zero if `s` is zero. A NaN or
       an infinity makes its whole block NaN.
     - `bf16` rounds to nearest even, and keeps NaN.
-    - `f32` changes nothing.
+    - `f32` changes no value.
 
     ```mlir
     %r = bq.round_activations %x to int8 : tensor<?x4096xf32>
@@ -119,7 +148,7 @@ def BQ_RoundActivationsOp : BQ_Op<"round_activations",
 
     - (C1) The length of a row is static.
   }];
-  let arguments = (ins 2DTensorOf<[F32]>:$input, BQ_Precision:$precision);
+  let arguments = (ins 2DTensorOf<BQ_Floats>:$input, BQ_Precision:$precision);
   let results = (outs 2DTensorOf<[F32]>:$result);
   let assemblyFormat = "$input `to` $precision attr-dict `:` type($input)";
   let extraClassDeclaration = [{
@@ -135,8 +164,9 @@ def BQ_MatmulOp : BQ_Op<"matmul", [Pure, BQ_Reify,
   let summary = "Multiplies activations by transposed weights";
   let description = [{
     `result[m, n]` is the sum over `k` of `input[m, k] * weights[n, k]`,
-    accumulated in f32 or exactly. If `input` comes from a
+    accumulated in f32 or exactly. If `input` is bf16, or comes from a
     `bq.round_activations` to `bf16`, decoded weights may round to bf16 too.
+    The result is f32.
 
     ```mlir
     %y = bq.matmul %x, %w : tensor<?x4096xf32>, !bq.tensor<14336x4096, q4_k>
@@ -146,7 +176,7 @@ def BQ_MatmulOp : BQ_Op<"matmul", [Pure, BQ_Reify,
 
     - (C1) The rows of `input` and `weights` have the same, static length.
   }];
-  let arguments = (ins 2DTensorOf<[F32]>:$input, BQ_QuantizedType:$weights);
+  let arguments = (ins 2DTensorOf<BQ_Floats>:$input, BQ_MatrixType:$weights);
   let results = (outs 2DTensorOf<[F32]>:$result);
   let assemblyFormat = [{
     $input `,` $weights attr-dict `:` type($input) `,` qualified(type($weights))
@@ -155,12 +185,42 @@ def BQ_MatmulOp : BQ_Op<"matmul", [Pure, BQ_Reify,
   let hasCanonicalizeMethod = 1;
 }
 
+def BQ_ExpertMatmulOp : BQ_Op<"expert_matmul", [NoMemoryEffect, BQ_Reify,
+    DeclareOpInterfaceMethods<InferTypeOpInterface>]> {
+  let summary = "Multiplies each row by the expert that it names";
+  let description = [{
+    Row `m` of the result is that of a `bq.matmul` with `weights[experts[m]]`.
+    To send a token to several experts, repeat its row. An expert out of range
+    is a run-time error.
+
+    ```mlir
+    %y = bq.expert_matmul %x, %w[%experts]
+        : tensor<?x2048xf32>, !bq.tensor<128x768x2048, q4_k>, tensor<?xi32>
+    ```
+
+    Constraints:
+
+    - (C1) The rows of `input` and `weights` have the same, static length.
+    - (C2) `experts` has one index for each row of `input`.
+  }];
+  let arguments = (ins 2DTensorOf<BQ_Floats>:$input, BQ_ExpertsType:$weights,
+                       BQ_Indices:$experts);
+  let results = (outs 2DTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $input `,` $weights `[` $experts `]` attr-dict `:` type($input) `,`
+    qualified(type($weights)) `,` type($experts)
+  }];
+  let hasVerifier = 1;
+}
+
 def BQ_PackOp : BQ_Op<"pack", [Pure,
     TypesMatchWith<"the result is the packed operand", "weights", "result",
         "::llvm::cast<::mlir::bq::QuantizedType>($_self).withPacking(true)">]> {
   let summary = "Rearranges weights for the CPU kernels";
   let description = [{
-    Every element keeps its value, bit for bit.
+    Every element keeps its value, bit for bit. Kernels read either layout. A
+    host that owns its tensors can export a function of this op, and keep what
+    it returns.
 
     ```mlir
     %p = bq.pack %w : !bq.tensor<8x64, q4_0>

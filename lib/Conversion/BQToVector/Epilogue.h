@@ -1,0 +1,52 @@
+//===- Epilogue.h - Elementwise ops that a matmul absorbs -------*- C++ -*-===//
+
+#ifndef BQ_LIB_CONVERSION_BQTOVECTOR_EPILOGUE_H
+#define BQ_LIB_CONVERSION_BQTOVECTOR_EPILOGUE_H
+
+#include "Emit/Emitter.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+
+namespace mlir::bq {
+
+/// A chain of elementwise linalg ops, each the only reader of what comes
+/// before. A kernel applies them to its results while those are in registers.
+class Epilogue {
+public:
+  /// Takes the longest chain that follows `product`, which may be empty.
+  explicit Epilogue(Value product);
+
+  Value getResult() const { return result; }
+  ArrayRef<linalg::LinalgOp> getOps() const { return ops; }
+
+  /// The other tensors that the chain reads.
+  SmallVector<Value> getOperands() const;
+  /// Those of them that have a row for each token.
+  SmallVector<Value> getOperandsWithRows() const;
+
+  /// Equal for chains that compute the same.
+  std::string getSignature() const;
+
+  /// Maps results of a token, from `column` on. `buffers` hold the operands.
+  Val apply(Val products, ValueRange buffers, Val token, Val column) const;
+
+private:
+  /// How an operand is indexed. The running value has no tensor.
+  struct Operand {
+    Value tensor;
+    bool byToken = false;
+    bool byColumn = false;
+  };
+
+  std::optional<Operand> classify(linalg::LinalgOp op,
+                                  OpOperand *operand) const;
+  bool tryToAppend(linalg::LinalgOp op);
+
+  Value result;
+  SmallVector<linalg::LinalgOp> ops;
+  /// The inputs of all the ops, in order.
+  SmallVector<Operand> operands;
+};
+
+} // namespace mlir::bq
+
+#endif // BQ_LIB_CONVERSION_BQTOVECTOR_EPILOGUE_H

@@ -1,0 +1,86 @@
+//===- Panels.cpp - Finds the packed steps that a task reads --------------===//
+
+#include "BQToVector/Panels.h"
+
+using namespace mlir;
+using namespace mlir::bq;
+
+StepAddress::StepAddress(const PackedLayout &layout, Address panel,
+                         Val rowInPanel, Val step)
+    : header(panel + step / layout.getStepsPerBlock() * layout.getBlockBytes()),
+      body(header + step % layout.getStepsPerBlock() * layout.getStepBytes() +
+           layout.getHeaderBytes()),
+      rowInPanel(rowInPanel) {}
+
+Panels::Panels(const Kernel &kernel, Value weights, Val matrix, Val firstRow,
+               int64_t rows)
+    : kernel(kernel), weights(weights), matrix(matrix), firstRow(firstRow),
+      panelCount(llvm::divideCeilSigned(rows, kPanelRows)) {
+  if (kernel.type.getPacked())
+    return;
+  // Long enough to repay the call, and short enough for the first-level cache.
+  constexpr int64_t kRunBytes = 2048;
+  int64_t blockBytes = std::max<int64_t>(kernel.layout.getBlockBytes(), 1);
+  runBlocks = llvm::divideCeilSigned(kRunBytes, blockBytes);
+  runs = Address::allocateOnStack(firstRow.getEmitter(),
+                                  panelCount * runBlocks * blockBytes);
+}
+
+int64_t Panels::getPanelBytes(const Kernel &kernel) {
+  return kernel.type.getPacked() ? kernel.layout.getPanelBytes(kernel.type)
+                                 : kernel.type.getRowBytes() * kPanelRows;
+}
+
+Val Panels::getPanel(Val row) const {
+  return min(row / kPanelRows, PackedLayout::getPanelCount(kernel.type) - 1);
+}
+
+void Panels::advanceTo(Val step) const {
+  if (kernel.type.getPacked())
+    return;
+  Emitter &b = step.getEmitter();
+  int64_t stepsPerBlock = kernel.layout.getStepsPerBlock();
+  int64_t blocks = PackedLayout::getStepCount(kernel.type) / stepsPerBlock;
+  b.when(isEqual(step % (runBlocks * stepsPerBlock), b.index(0)), [&] {
+    Val first = step / stepsPerBlock;
+    for (int64_t panel : llvm::seq(panelCount))
+      packBlocks(kernel, weights, matrix,
+                 getPanel(firstRow + panel * kPanelRows), first,
+                 min(b.index(blocks) - first, runBlocks),
+                 runs + panel * runBlocks * kernel.layout.getBlockBytes());
+  });
+}
+
+StepAddress Panels::getStep(int64_t row, Val step) const {
+  const PackedLayout &layout = kernel.layout;
+  Val rowInPanel = (firstRow + row) % kPanelRows;
+  if (!kernel.type.getPacked())
+    return {layout,
+            runs + row / kPanelRows * runBlocks * layout.getBlockBytes(),
+            rowInPanel, step % (runBlocks * layout.getStepsPerBlock())};
+  Val panel = matrix * PackedLayout::getPanelCount(kernel.type) +
+              getPanel(firstRow + row);
+  return {layout, {weights, panel * getPanelBytes(kernel)}, rowInPanel, step};
+}
+
+void Panels::prefetch(Val offset, int64_t lines, bool soon) const {
+  Emitter &b = offset.getEmitter();
+  int64_t panelBytes = getPanelBytes(kernel);
+  Val first = firstRow / kPanelRows * panelBytes + offset;
+  if (kernel.type.getPacked()) {
+    first = first +
+            matrix * (PackedLayout::getPanelCount(kernel.type) * panelBytes) +
+            select(offset < panelBytes, b.index(0),
+                   b.index((panelCount - 1) * panelBytes));
+  } else {
+    // A file's rows are read side by side, so all of them must arrive early.
+    first = first +
+            matrix * (kernel.type.getMatrixRows() * kernel.type.getRowBytes()) +
+            panelCount * panelBytes;
+    soon = false;
+  }
+  for (int64_t panel : llvm::seq(panelCount))
+    for (int64_t line : llvm::seq(lines))
+      Address{weights, first + (panel * panelBytes + line * kCacheLine)}
+          .prefetch(soon);
+}
