@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 from contract import NMSE_LIMIT
+from weights import FORMATS
 
 QUICK = ["--ggml=none", "--rotate=1", "--rounds=1", "--shapes=200x512", "--m=1,24"]
 
@@ -37,3 +38,8 @@ check(
     run("--formats=" + sys.argv[1], "--activations=bf16", "--target=x86-64-v3"),
     {"divided": "bf16"},
 )
+
+# The benchmark's own evaluator agrees with the lowering on every declaration.
+cells = run("--ops=dequantize")["dequantize"]
+assert len(cells) >= len(FORMATS)
+assert [cell["format"] for cell in cells if cell["bq"]["nmse"] != 0] == []

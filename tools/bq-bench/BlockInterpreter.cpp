@@ -57,7 +57,9 @@ double BlockInterpreter::fromBits(ExprAttr expr) const {
   uint64_t bits = 0;
   for (ExprAttr word : llvm::reverse(expr.getOperands()))
     bits = bits << 32 | uint32_t(getInteger(word));
-  auto type = cast<FloatType>(expr.getBitsType());
+  auto type = dyn_cast<FloatType>(expr.getBitsType());
+  if (!type)
+    return float(int64_t(bits));
   APFloat value(type.getFloatSemantics(),
                 APInt(64, bits).trunc(type.getWidth()));
   return float(value.convertToDouble());

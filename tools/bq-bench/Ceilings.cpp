@@ -53,8 +53,9 @@ CeilingMeter::create(const CpuTarget &target, unsigned threads) {
                              error.message());
   madvise(memory.base(), memory.allocatedSize(), MADV_HUGEPAGE);
   // Pages that are unwritten, or all alike, may be one page underneath.
-  auto *words = static_cast<uint64_t *>(memory.base());
-  std::iota(words, words + memory.allocatedSize() / sizeof *words, 0);
+  MutableArrayRef words(static_cast<uint64_t *>(memory.base()),
+                        memory.allocatedSize() / sizeof(uint64_t));
+  std::iota(words.begin(), words.end(), 0);
   return std::unique_ptr<CeilingMeter>(
       new CeilingMeter(target, threads, memory));
 }
