@@ -111,7 +111,8 @@ LogicalResult Compilation::describeInterface(const CpuTarget &cpu) {
   FailureOr<std::string> prefix = choosePrefix();
   if (failed(prefix) || failed(selectFunction()))
     return failure();
-  FailureOr<std::vector<Entry>> entries = describeEntries(module);
+  FailureOr<std::vector<Entry>> entries =
+      describeEntries(module, options.target);
   if (failed(entries))
     return failure();
   interface.prefix = *prefix;

@@ -2,6 +2,7 @@
 
 #include "Entry.h"
 
+#include "bq/Analysis/PackedLayout.h"
 #include "bq/Compiler/Passes.h"
 #include "bq/Dialect/BQ/IR/BQDialect.h"
 #include "bq/Dialect/BQ/IR/BQTypes.h"
@@ -79,13 +80,13 @@ static std::optional<BQRTElementKind> getElementKind(Type type) {
 }
 
 static std::optional<Operand> describeOperand(Type type) {
-  if (auto quantized = dyn_cast<QuantizedType>(type);
-      quantized && !quantized.getPacked())
-    return Operand{BQRT_UNSIGNED,
-                   1,
-                   {quantized.getRows(), quantized.getRowBytes()},
-                   /*isScalar=*/false,
+  if (auto quantized = dyn_cast<QuantizedType>(type)) {
+    SmallVector<int64_t> shape{quantized.getRows(), quantized.getRowBytes()};
+    if (quantized.getPacked())
+      shape = {PackedLayout(quantized.getFormat()).getTotalBytes(quantized)};
+    return Operand{BQRT_UNSIGNED, 1, shape, /*isScalar=*/false,
                    debugString(type)};
+  }
 
   auto tensor = dyn_cast<RankedTensorType>(type);
   Type element = tensor ? tensor.getElementType() : type;
@@ -103,18 +104,23 @@ static std::optional<Operand> describeOperand(Type type) {
   return operand;
 }
 
-static FailureOr<Entry> describeEntry(func::FuncOp function) {
+static FailureOr<Entry> describeEntry(func::FuncOp function, StringRef target) {
   Entry entry;
   entry.name = function.getName();
   entry.symbol = (kEntryPrefix + entry.name).str();
   entry.numInputs = function.getNumArguments();
   for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
                                             function.getResultTypes())) {
+    auto quantized = dyn_cast<QuantizedType>(type);
+    if (quantized && quantized.getPacked() && target == kReferenceTarget)
+      return emitError(function.getLoc())
+             << "cannot export '" << entry.name
+             << "': the reference target has no packed layout for " << type;
     std::optional<Operand> operand = describeOperand(type);
     if (!operand)
       return emitError(function.getLoc())
              << "cannot export '" << entry.name << "': the C interface has no "
-             << type << ", only ranked tensors, unpacked quantized tensors and "
+             << type << ", only ranked tensors, quantized tensors and "
              << "scalars of C's types; make the function private";
     entry.operands.push_back(std::move(*operand));
   }
@@ -164,12 +170,13 @@ static void assignIdentifiers(MutableArrayRef<Entry> entries) {
                        (number == 1 ? "" : "_" + std::to_string(number)));
 }
 
-FailureOr<std::vector<Entry>> bq::describeEntries(ModuleOp module) {
+FailureOr<std::vector<Entry>> bq::describeEntries(ModuleOp module,
+                                                  StringRef target) {
   std::vector<Entry> entries;
   for (auto function : module.getOps<func::FuncOp>()) {
     if (!function.isPublic() || function.getName() == kInitializerName)
       continue;
-    FailureOr<Entry> entry = describeEntry(function);
+    FailureOr<Entry> entry = describeEntry(function, target);
     if (failed(entry))
       return failure();
     entries.push_back(std::move(*entry));

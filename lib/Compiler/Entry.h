@@ -80,7 +80,8 @@ struct LibraryInterface {
 inline constexpr char kShapeQuerySuffix[] = "_shape";
 
 /// Describes each public function, or reports one that C cannot call.
-FailureOr<std::vector<Entry>> describeEntries(ModuleOp module);
+FailureOr<std::vector<Entry>> describeEntries(ModuleOp module,
+                                              StringRef target);
 
 /// Replaces each character that cannot be part of a C identifier with `_`.
 std::string sanitizeIdentifier(StringRef name);

@@ -34,7 +34,9 @@ public:
         groups(kStepColumns / form.groupSize) {}
 
   StringRef getName() const override { return "integer dot products"; }
-  Schedule getSchedule() const override { return isa.getIntegerSchedule(); }
+  Schedule getSchedule() const override {
+    return isa.getIntegerSchedule(groups > 1);
+  }
 
   int64_t getRecordBytes() const override {
     return getSumAt(form.offset ? groups : 0);

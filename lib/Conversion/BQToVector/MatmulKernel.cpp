@@ -39,16 +39,15 @@ static void multiplyStaged(const Batch &batch) {
   Tile tile = batch.schedule.staged;
   int64_t groups = batch.getRowGroups(tile);
   // Blocks of tokens are nearly equal, and whole tiles but for the last.
-  Val blocks = divideCeil(batch.tokens, b.index(batch.schedule.stagedTokens));
-  Val blockTokens =
-      divideCeil(batch.tokens, blocks * tile.tokens) * tile.tokens;
-  batch.kernel.parallel(
-      "staged", divideCeil(batch.tokens, blockTokens) * groups, [&](Val task) {
-        // Consecutive tasks share their tokens, which then stay in the cache.
-        Val first = task / groups * blockTokens;
-        MatmulTask(batch, tile, task % groups)
-            .emitStaged(first, min(first + blockTokens, batch.tokens));
-      });
+  Val tiles = divideCeil(batch.tokens, b.index(tile.tokens));
+  Val blocks = divideCeil(tiles, b.index(batch.schedule.stagedTiles));
+  batch.kernel.parallel("staged", blocks * groups, [&](Val task) {
+    // Consecutive tasks share their tokens, which then stay in the cache.
+    Val block = task / groups;
+    Val first = block * tiles / blocks * tile.tokens;
+    Val end = min((block + 1) * tiles / blocks * tile.tokens, batch.tokens);
+    MatmulTask(batch, tile, task % groups).emitStaged(first, end - first);
+  });
 }
 
 static void multiply(Batch batch,

@@ -43,8 +43,7 @@ SmallVector<Address> MatmulTask::getRecords(Val firstToken, int64_t count,
   });
 }
 
-/// Stores the results of `count` tokens from `partialSums`.
-void MatmulTask::storeResults(Val firstToken, Val count) {
+void MatmulTask::storeResults(Val firstToken, Val count, Address sums) {
   int64_t rows = batch.kernel.type.getMatrixRows();
   Val strips = rows % batch.getRows(tile) == 0
                    ? b.index(tile.strips)
@@ -52,16 +51,16 @@ void MatmulTask::storeResults(Val firstToken, Val count) {
                          tile.strips);
   b.repeat(count, [&](Val token) {
     b.repeat(strips, [&](Val strip) {
-      batch.storeProducts(
-          firstToken + token, firstRow + strip * lanes,
-          (getPartialSums(token) + strip * wordBytes).load(b.f32, lanes));
+      batch.storeProducts(firstToken + token, firstRow + strip * lanes,
+                          (sums + (token * tile.strips + strip) * wordBytes)
+                              .load(b.f32, lanes));
     });
   });
 }
 
 void MatmulTask::emitStreaming() {
   // Far enough ahead to cover the latency of DRAM and of a page walk.
-  int64_t kPrefetchBytes = knob("BQD", 4096);
+  int64_t kPrefetchBytes = knob("BQD", 10240);
   int64_t panelBytes = Panels::getPanelBytes(batch.kernel);
   int64_t distance =
       std::min(kPrefetchBytes * kPanelRows / batch.getRows(tile), panelBytes);
@@ -74,9 +73,8 @@ void MatmulTask::emitStreaming() {
       b.index(0), b.index(batch.steps), 1, zeros,
       [&](Val step, Emitter::Carried sums) {
         if (distance)
-          panels.prefetch(step * bytesPerStep + distance,
-                          llvm::divideCeilSigned(bytesPerStep, kCacheLine),
-                          /*soon=*/knob("BQS", 1));
+          panels.prefetch(step * bytesPerStep + distance, b.index(0),
+                          llvm::divideCeilSigned(bytesPerStep, kCacheLine));
         SmallVector<WeightOperands> strips = decodeStep(step);
         batch.product.accumulate(strips,
                                  getRecords(b.index(0), tile.tokens,
@@ -87,32 +85,41 @@ void MatmulTask::emitStreaming() {
       });
   for (auto [index, total] : llvm::enumerate(totals))
     (partialSums + int64_t(index) * wordBytes).store(total);
-  storeResults(b.index(0), batch.tokens);
+  storeResults(b.index(0), batch.tokens, partialSums);
 }
 
-void MatmulTask::stageChunk(Val chunk, Val chunkSteps) {
-  b.repeat(chunkSteps, [&](Val step) {
-    SmallVector<WeightOperands> strips =
-        decodeStep(chunk * batch.chunkSteps + step);
-    for (int64_t strip : llvm::seq(tile.strips))
-      for (int64_t operand : llvm::seq(batch.product.getOperandCount()))
-        getStaged(step, strip, operand).store(strips[strip](operand));
-  });
+SmallVector<WeightOperands> MatmulTask::decodeAndStage(Val chunk, Val step) {
+  SmallVector<WeightOperands> strips =
+      decodeStep(chunk * batch.chunkSteps + step);
+  for (auto [index, strip] : llvm::enumerate(strips))
+    strip = [this, step, index = int64_t(index),
+             decode = strip](int64_t operand) {
+      Val word = decode(operand);
+      getStaged(step, index, operand).store(word);
+      return word;
+    };
+  return strips;
 }
 
-void MatmulTask::multiplyTile(Val chunk, Val chunkSteps, Val token,
-                              int64_t count, Address sums) {
+SmallVector<WeightOperands> MatmulTask::loadStaged(Val step) {
+  return llvm::map_to_vector(
+      llvm::seq(tile.strips), [&](int64_t strip) -> WeightOperands {
+        return [this, step, strip](int64_t operand) {
+          return getStaged(step, strip, operand).load(b.i32, lanes);
+        };
+      });
+}
+
+void MatmulTask::multiplyTile(
+    Val chunk, Val token, int64_t count, Address sums,
+    function_ref<SmallVector<WeightOperands>(Val step)> getWeights) {
   Emitter::Carried partial;
   for (int64_t index : llvm::seq(count * tile.strips))
     partial.push_back((sums + index * wordBytes).load(b.f32, lanes));
   partial =
-      b.loop(b.index(0), chunkSteps, 1, partial,
+      b.loop(b.index(0), getChunkSteps(chunk), 1, partial,
              [&](Val step, Emitter::Carried running) {
-               SmallVector<WeightOperands> strips;
-               for (int64_t strip : llvm::seq(tile.strips))
-                 strips.push_back([this, step, strip](int64_t operand) {
-                   return getStaged(step, strip, operand).load(b.i32, lanes);
-                 });
+               SmallVector<WeightOperands> strips = getWeights(step);
                batch.product.accumulate(
                    strips, getRecords(token, count, chunk, step), running);
                return running;
@@ -121,52 +128,64 @@ void MatmulTask::multiplyTile(Val chunk, Val chunkSteps, Val token,
     (sums + int64_t(index) * wordBytes).store(sum);
 }
 
-void MatmulTask::multiplyChunk(Val chunk, Val chunkSteps, Val firstToken,
-                               Val endToken) {
-  // Each full tile fetches its share of the next chunk, so that reading memory
-  // overlaps the arithmetic.
-  int64_t panelBytes = Panels::getPanelBytes(batch.kernel);
-  int64_t chunkBytes = panelBytes * batch.chunkSteps / batch.steps;
-  Val share =
-      divideCeil(b.index(chunkBytes / kCacheLine + 1),
-                 max((endToken - firstToken) / tile.tokens, b.index(1)));
-  Val nextChunk = min((chunk + 1) * chunkBytes, panelBytes);
-
-  // What whole tiles leave over goes to ever smaller ones.
-  Val next = firstToken;
-  for (int64_t count = tile.tokens; count > 0;
-       count = int64_t(llvm::bit_ceil(uint64_t(count))) / 2) {
-    Val end = endToken - (endToken - next) % count;
-    b.loop(next, end, count, [&](Val token) {
-      if (count == tile.tokens)
-        b.repeat(share, [&](Val line) {
-          Val lines = (token - firstToken) / count * share + line;
-          panels.prefetch(nextChunk + lines * kCacheLine, 1, /*soon=*/false);
-        });
-      multiplyTile(chunk, chunkSteps, token, count,
-                   getPartialSums(token - firstToken));
-    });
-    next = end;
-  }
+Val MatmulTask::getChunkSteps(Val chunk) {
+  if (batch.steps % batch.chunkSteps == 0)
+    return b.index(batch.chunkSteps);
+  return min(b.index(batch.steps) - chunk * batch.chunkSteps, batch.chunkSteps);
 }
 
-void MatmulTask::emitStaged(Val firstToken, Val endToken) {
+void MatmulTask::multiplyChunk(Val chunk, Val firstToken, Val tokens) {
+  // The steps of the full tiles share out the fetching of the next chunk, so
+  // that reading memory overlaps the arithmetic.
+  int64_t panelBytes = Panels::getPanelBytes(batch.kernel);
+  int64_t stepBytes = llvm::divideCeilSigned(panelBytes, batch.steps);
+  int64_t chunkBytes = stepBytes * batch.chunkSteps;
+  Val share = divideCeil(b.index(stepBytes), tokens / tile.tokens);
+  Val ahead = min((chunk + 1) * chunkBytes, panelBytes);
+
+  b.loop(b.index(0), tokens, tile.tokens, [&](Val token) {
+    Val count = min(tokens - token, tile.tokens),
+        isFirst = isEqual(token, b.index(0));
+    Val fetchFrom = ahead + token / tile.tokens * getChunkSteps(chunk) * share;
+    auto multiplyFullTile = [&](bool decodes) {
+      multiplyTile(chunk, firstToken + token, tile.tokens,
+                   getPartialSums(token), [&](Val step) {
+                     b.loop(b.index(0), share, kCacheLine, [&](Val offset) {
+                       panels.prefetch(fetchFrom, step * share + offset, 1);
+                     });
+                     return decodes ? decodeAndStage(chunk, step)
+                                    : loadStaged(step);
+                   });
+    };
+    b.when(isFirst, [&] { multiplyFullTile(/*decodes=*/true); });
+    b.when((b.index(0) < token) & isEqual(count, b.index(tile.tokens)),
+           [&] { multiplyFullTile(/*decodes=*/false); });
+
+    // A last, partial tile is a sum of powers of two.
+    b.when(count < tile.tokens, [&] {
+      for (int64_t part = 1; part < tile.tokens; part *= 2)
+        b.when(b.index(0) < (count & part), [&] {
+          Val first = token + (count & (part - 1));
+          multiplyTile(chunk, firstToken + first, part, getPartialSums(first),
+                       [&](Val step) { return loadStaged(step); });
+        });
+    });
+    // These stores miss the cache, and drain during the next tile.
+    b.when(isEqual(chunk, b.index(batch.chunks - 1)), [&] {
+      storeResults(firstToken + token, count, getPartialSums(token));
+    });
+  });
+}
+
+void MatmulTask::emitStaged(Val firstToken, Val tokens) {
   int64_t tileBytes = tile.strips * wordBytes;
   staged = Address::allocateOnStack(
       b, batch.chunkSteps * batch.product.getOperandCount() * tileBytes);
-  partialSums =
-      Address::allocateOnStack(b, batch.schedule.stagedTokens * tileBytes);
-
-  b.repeat((endToken - firstToken) * tile.strips, [&](Val word) {
+  partialSums = Address::allocateOnStack(b, batch.schedule.stagedTiles *
+                                                tile.tokens * tileBytes);
+  b.repeat(tokens * tile.strips, [&](Val word) {
     (partialSums + word * wordBytes).store(getZeros());
   });
-  b.repeat(b.index(batch.chunks), [&](Val chunk) {
-    Val chunkSteps = batch.steps % batch.chunkSteps == 0
-                         ? b.index(batch.chunkSteps)
-                         : min(b.index(batch.steps) - chunk * batch.chunkSteps,
-                               batch.chunkSteps);
-    stageChunk(chunk, chunkSteps);
-    multiplyChunk(chunk, chunkSteps, firstToken, endToken);
-  });
-  storeResults(firstToken, endToken - firstToken);
+  b.repeat(b.index(batch.chunks),
+           [&](Val chunk) { multiplyChunk(chunk, firstToken, tokens); });
 }

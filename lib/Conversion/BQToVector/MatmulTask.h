@@ -49,19 +49,24 @@ public:
   MatmulTask(const Batch &batch, Tile tile, Val rowGroup);
 
   void emitStreaming();
-  void emitStaged(Val firstToken, Val endToken);
+  /// There must be enough tokens to fill a tile.
+  void emitStaged(Val firstToken, Val tokens);
 
 private:
   SmallVector<WeightOperands> decodeStep(Val step);
   SmallVector<Address> getRecords(Val firstToken, int64_t count, Val chunk,
                                   Val stepInChunk) const;
   Val getZeros() { return b.constant(b.f32, 0).broadcast(lanes); }
-  void storeResults(Val firstToken, Val count);
+  void storeResults(Val firstToken, Val count, Address sums);
 
-  void stageChunk(Val chunk, Val chunkSteps);
-  void multiplyTile(Val chunk, Val chunkSteps, Val token, int64_t count,
-                    Address sums);
-  void multiplyChunk(Val chunk, Val chunkSteps, Val firstToken, Val endToken);
+  /// The first tile decodes a chunk, and leaves it in `staged` for the others.
+  SmallVector<WeightOperands> decodeAndStage(Val chunk, Val step);
+  SmallVector<WeightOperands> loadStaged(Val step);
+  Val getChunkSteps(Val chunk);
+  void
+  multiplyTile(Val chunk, Val token, int64_t count, Address sums,
+               function_ref<SmallVector<WeightOperands>(Val step)> getWeights);
+  void multiplyChunk(Val chunk, Val firstToken, Val tokens);
   Address getStaged(Val stepInChunk, int64_t strip, int64_t operand) const {
     return staged +
            (stepInChunk * batch.product.getOperandCount() + operand) *

@@ -63,7 +63,7 @@ StepAddress Panels::getStep(int64_t row, Val step) const {
   return {layout, {weights, panel * getPanelBytes(kernel)}, rowInPanel, step};
 }
 
-void Panels::prefetch(Val offset, int64_t lines, bool soon) const {
+void Panels::prefetch(Val offset, Val more, int64_t lines) const {
   Emitter &b = offset.getEmitter();
   int64_t panelBytes = getPanelBytes(kernel);
   Val first = firstRow / kPanelRows * panelBytes + offset;
@@ -77,10 +77,9 @@ void Panels::prefetch(Val offset, int64_t lines, bool soon) const {
     first = first +
             matrix * (kernel.type.getMatrixRows() * kernel.type.getRowBytes()) +
             panelCount * panelBytes;
-    soon = false;
   }
   for (int64_t panel : llvm::seq(panelCount))
     for (int64_t line : llvm::seq(lines))
-      Address{weights, first + (panel * panelBytes + line * kCacheLine)}
-          .prefetch(soon);
+      Address{weights, first + more + (panel * panelBytes + line * kCacheLine)}
+          .prefetch(/*soon=*/kernel.type.getPacked());
 }

@@ -42,10 +42,10 @@ public:
   /// How many bytes of memory a panel takes.
   static int64_t getPanelBytes(const Kernel &kernel);
 
-  /// Prefetches `lines` cache lines of each panel, from `offset` on. Past the
-  /// panels' end lie those of the next task, which the same thread is likely to
-  /// take.
-  void prefetch(Val offset, int64_t lines, bool soon) const;
+  /// Prefetches `lines` cache lines of each panel, from `offset + more` on;
+  /// only `offset` is checked against the panel's end. Past the panels' end lie
+  /// those of the next task, which the same thread is likely to take.
+  void prefetch(Val offset, Val more, int64_t lines) const;
 
 private:
   Val getPanel(Val row) const;

@@ -17,12 +17,12 @@ Val bq::moveBits(Val word, int64_t from, int64_t to, int64_t mask) {
   return (from > to ? word >> (from - to) : word << (to - from)) & mask;
 }
 
-Schedule VectorIsa::getIntegerSchedule() const {
-  return {{{2, 1}}, {1, 4}, 16 << 10, 128};
+Schedule VectorIsa::getIntegerSchedule(bool) const {
+  return {{{2, 1}, {1, 4}}, {1, 4}, 16 << 10, 32};
 }
 
 Schedule VectorIsa::getFloatSchedule() const {
-  return {{{4, 1}}, {2, 4}, 16 << 10, 128};
+  return {{{4, 1}}, {4, 2}, 16 << 10, 64};
 }
 
 Val VectorIsa::dotBytes(Val sum, ArrayRef<Val> weights,

@@ -24,10 +24,11 @@ struct Schedule {
   /// over the weights, decoding them in registers.
   SmallVector<Tile> streaming;
   /// For more: `stagedBytes` of weights at a time are decoded into the cache,
-  /// and run against up to `stagedTokens` tokens, a tile at a time.
+  /// and run against up to `stagedTiles` tiles of tokens. This tile has at most
+  /// one token more than the last streaming one.
   Tile staged;
   int64_t stagedBytes;
-  int64_t stagedTokens;
+  int64_t stagedTiles;
 };
 
 /// How a target multiplies bytes that range from zero to some maximum.
@@ -46,7 +47,8 @@ public:
   virtual ~VectorIsa() = default;
 
   virtual int64_t getLanes() const { return 4; }
-  virtual Schedule getIntegerSchedule() const;
+  /// A step with several groups keeps one more sum for each result.
+  virtual Schedule getIntegerSchedule(bool severalGroups) const;
   virtual Schedule getFloatSchedule() const;
 
   /// Whether to round the product must not depend on the optimizer.

@@ -24,7 +24,7 @@ public:
         bf16(wide && target.has("avx512bf16")) {}
 
   int64_t getLanes() const override { return wide ? 16 : 8; }
-  Schedule getIntegerSchedule() const override;
+  Schedule getIntegerSchedule(bool severalGroups) const override;
   Schedule getFloatSchedule() const override;
 
   Val multiplyAdd(Val lhs, Val rhs, Val sum) const override {
@@ -70,7 +70,7 @@ static Schedule tune(Schedule s, const char *name) {
     auto n = [&](size_t i) { return int64_t(atol(p[i].str().c_str())); };
     s.staged = {n(0), n(1)};
     s.stagedBytes = n(2) << 10;
-    s.stagedTokens = n(3);
+    s.stagedTiles = n(3);
     if (p.size() > 4)
       s.streaming.clear();
     for (size_t i = 4; i < p.size(); i += 2)
@@ -79,17 +79,20 @@ static Schedule tune(Schedule s, const char *name) {
   return s;
 }
 
-Schedule X86Isa::getIntegerSchedule() const {
+Schedule X86Isa::getIntegerSchedule(bool severalGroups) const {
   if (wide)
-    return tune({{{2, 1}, {2, 2}, {2, 4}, {1, 8}}, {2, 4}, 20 << 10, 256},
+    return tune({{{2, 1}, {2, 2}, {2, 4}, {1, 8}},
+                 {2, severalGroups ? 5 : 6},
+                 20 << 10,
+                 48},
                 "BQI");
-  return tune({{{2, 1}, {2, 2}, {2, 4}}, {2, 4}, 16 << 10, 256}, "BQI");
+  return tune({{{2, 1}, {2, 2}, {2, 4}}, {2, 4}, 16 << 10, 64}, "BQI");
 }
 
 Schedule X86Isa::getFloatSchedule() const {
   if (wide)
-    return tune({{{4, 1}, {2, 4}}, {2, 8}, 24 << 10, 128}, "BQF");
-  return tune({{{4, 1}, {2, 4}}, {2, 6}, 16 << 10, 120}, "BQF");
+    return tune({{{4, 1}, {2, 4}, {2, 8}}, {2, 8}, 24 << 10, 16}, "BQF");
+  return tune({{{4, 1}, {2, 5}}, {2, 6}, 16 << 10, 20}, "BQF");
 }
 
 /// `vpmaddubsw` sums pairs of products in 16 bits, and saturates.
