@@ -64,11 +64,23 @@ static LogicalResult resolveDimOfControlFlow(tensor::DimOp op,
   return success();
 }
 
+/// Upstream keeps a cast that makes some other size static.
+static LogicalResult resolveDimOfCast(tensor::DimOp op,
+                                      PatternRewriter &rewriter) {
+  auto cast = op.getSource().getDefiningOp<tensor::CastOp>();
+  if (!cast)
+    return failure();
+  rewriter.replaceOpWithNewOp<tensor::DimOp>(op, cast.getSource(),
+                                             op.getIndex());
+  return success();
+}
+
 /// Patterns that move `tensor.dim` toward a function's arguments.
 static FrozenRewritePatternSet getDimPatterns(MLIRContext *context) {
   RewritePatternSet patterns(context);
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   memref::populateResolveShapedTypeResultDimsPatterns(patterns);
+  patterns.add(resolveDimOfCast);
   patterns.add(resolveDimOfControlFlow);
   for (RegisteredOperationName name : context->getRegisteredOperationsByDialect(
            tensor::TensorDialect::getDialectNamespace()))
