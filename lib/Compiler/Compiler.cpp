@@ -41,7 +41,8 @@ public:
   Compilation(ModuleOp module, StringRef outputPath,
               const CompileOptions &options)
       : module(module), context(module.getContext()), outputPath(outputPath),
-        options(options), pipeline{options.target, /*library=*/true},
+        options(options),
+        pipeline{options.target, /*library=*/true, options.activations},
         outputs(getInputFiles(module, options)) {}
 
   LogicalResult run();

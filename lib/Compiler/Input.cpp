@@ -11,19 +11,23 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-LogicalResult bq::verifyNoImportFlags(MLIRContext *context, StringRef path,
-                                      const ImportFlags &flags) {
-  std::array<const llvm::cl::Option *, 2> options{&flags.tensors,
-                                                  &flags.activations};
-  for (const llvm::cl::Option *option : options)
-    if (option->getNumOccurrences() > 0)
-      return refuse(context)
-             << "--" << option->ArgStr << " applies to checkpoints, and '"
-             << path << "' is not one";
-  return success();
+static LogicalResult verifyNoTensorsFlag(MLIRContext *context, StringRef path,
+                                         const ImportFlags &flags) {
+  if (flags.tensors.getNumOccurrences() == 0)
+    return success();
+  return refuse(context) << "--tensors applies to checkpoints, and '" << path
+                         << "' is not one";
 }
 
-static OwningOpRef<ModuleOp> parse(MLIRContext *context, StringRef path) {
+LogicalResult bq::verifyNoImportFlags(MLIRContext *context, StringRef path,
+                                      const ImportFlags &flags) {
+  if (flags.activations.getNumOccurrences() > 0)
+    return refuse(context) << "--activations cannot change '" << path
+                           << "', which is already compiled";
+  return verifyNoTensorsFlag(context, path, flags);
+}
+
+OwningOpRef<ModuleOp> bq::parseInput(MLIRContext *context, StringRef path) {
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
   if (!buffer) {
     refuse(context) << "cannot read '" << path
@@ -39,8 +43,8 @@ OwningOpRef<ModuleOp> bq::readInput(MLIRContext *context, StringRef path,
                                     const ImportFlags &flags) {
   if (isCheckpoint(path))
     return importKernels(context, path, flags.getOptions());
-  OwningOpRef<ModuleOp> module = parse(context, path);
-  if (!module || failed(verifyNoImportFlags(context, path, flags)) ||
+  OwningOpRef<ModuleOp> module = parseInput(context, path);
+  if (!module || failed(verifyNoTensorsFlag(context, path, flags)) ||
       failed(verifyWeightSources(*module)))
     return nullptr;
   return module;

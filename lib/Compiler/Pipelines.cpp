@@ -42,6 +42,8 @@ void bq::buildHoistingPipeline(OpPassManager &pm,
     pm.addPass(createAddEntriesPass());
   pm.addPass(createInlinePass());
   pm.addPass(createSymbolDCEPass());
+  pm.addPass(createRaiseMatmulPass());
+  pm.addPass(createRoundActivationsPass({options.activations}));
   pm.addPass(createDecomposePass());
   pm.addPass(createConvertElementwiseToLinalgPass());
   addCleanup(pm);
@@ -121,6 +123,9 @@ struct ToLLVMFlags : PassPipelineOptions<ToLLVMFlags> {
   Option<std::string> target{
       *this, "target", llvm::cl::init("host"),
       llvm::cl::desc("host, reference, or an LLVM x86 CPU name")};
+  Option<std::string> activations{
+      *this, "activations", llvm::cl::init("f32"),
+      llvm::cl::desc("What matmuls round their input to")};
 };
 } // namespace
 
@@ -128,7 +133,8 @@ void bq::registerPipelines() {
   PassPipelineRegistration<ToLLVMFlags>(
       "bq-to-llvm", "Lower to the LLVM dialect, for a JIT with libBQRuntime.so",
       [](OpPassManager &pm, const ToLLVMFlags &flags) {
-        PipelineOptions options{flags.target};
+        PipelineOptions options{flags.target, /*library=*/false,
+                                flags.activations};
         buildHoistingPipeline(pm, options);
         buildLoweringPipeline(pm, options);
       });

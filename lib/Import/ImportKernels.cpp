@@ -2,11 +2,14 @@
 
 #include "bq/Checkpoint/FileKind.h"
 #include "bq/Checkpoint/Gguf.h"
+#include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "bq/Import/Import.h"
 #include "bq/Import/Kernels.h"
+#include "bq/Transforms/Passes.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -120,8 +123,10 @@ static QuantizedType getType(MLIRContext *context, const Weight &weight) {
                                    /*packed=*/false);
 }
 
-static LogicalResult addKernels(ModuleOp module, const Weight &weight) {
-  MLIRContext *context = module.getContext();
+using Visitor = function_ref<void(const WeightSource &, StringRef identifier)>;
+
+static LogicalResult visitWeight(MLIRContext *context, const Weight &weight,
+                                 Visitor visit) {
   QuantizedType type = getType(context, weight);
   if (!type)
     return failure();
@@ -132,14 +137,13 @@ static LogicalResult addKernels(ModuleOp module, const Weight &weight) {
     return report(context, weight.file->error(error.message()));
   llvm::sys::path::remove_dots(path);
 
-  WeightSource source{weight.tensor->name, path, weight.tensor->offset, type};
-  addDequantizeKernel(module, "dequantize_" + weight.identifier, source);
-  addMatmulKernel(module, "matmul_" + weight.identifier, source);
+  visit({weight.tensor->name, path, weight.tensor->offset, type},
+        weight.identifier);
   return success();
 }
 
-OwningOpRef<ModuleOp> bq::importKernels(MLIRContext *context, StringRef path,
-                                        const ImportOptions &options) {
+static LogicalResult visitWeights(MLIRContext *context, StringRef path,
+                                  const ImportOptions &options, Visitor visit) {
   FailureOr<FormatRegistry> formats = loadFormats(context, options.formatFiles);
   std::vector<GgufFile> shards;
   std::vector<Weight> weights;
@@ -148,15 +152,42 @@ OwningOpRef<ModuleOp> bq::importKernels(MLIRContext *context, StringRef path,
       failed(
           report(context, listWeights(shards, *formats).moveInto(weights))) ||
       failed(report(context, selectWeights(weights, options.tensors))))
-    return nullptr;
+    return failure();
+  return success(llvm::all_of(weights, [&](const Weight &weight) {
+    return succeeded(visitWeight(context, weight, visit));
+  }));
+}
 
+OwningOpRef<ModuleOp> bq::importKernels(MLIRContext *context, StringRef path,
+                                        const ImportOptions &options) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(context));
-  for (const Weight &weight : weights)
-    if (failed(addKernels(*module, weight)))
-      return nullptr;
-  if (failed(roundActivations(*module, options.activations)))
+  auto addKernels = [&](const WeightSource &source, StringRef identifier) {
+    addDequantizeKernel(*module, "dequantize_" + identifier, source);
+    addMatmulKernel(*module, "matmul_" + identifier, source);
+  };
+  if (failed(visitWeights(context, path, options, addKernels)) ||
+      failed(roundActivations(*module, options.activations)))
     return nullptr;
   return module;
+}
+
+LogicalResult bq::bindWeights(ModuleOp module, StringRef path,
+                              const ImportOptions &options,
+                              const BindWeightsPassOptions &binding) {
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  auto list = [&](const WeightSource &source, StringRef) {
+    WeightOp::create(builder, module.getLoc(), source.type, source.name,
+                     source.file, source.offset);
+  };
+  if (failed(visitWeights(module.getContext(), path, options, list)))
+    return failure();
+  PassManager passes(module.getContext());
+  passes.addPass(createBindWeightsPass(binding));
+  if (options.activations != "f32") {
+    passes.addPass(createRaiseMatmulPass());
+    passes.addPass(createRoundActivationsPass({options.activations}));
+  }
+  return passes.run(module);
 }
 
 bool bq::isCheckpoint(StringRef path) {

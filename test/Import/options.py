@@ -54,7 +54,7 @@ class Options(ImportTest):
     def test_nothing_asked_for(self):
         self.assertEqual(
             self.refusal("bq-import", self.checkpoint("w")),
-            "error: say what to import: --kernels",
+            "error: say what to import: --kernels or --bind, but not both",
         )
 
     def test_declared_type(self):

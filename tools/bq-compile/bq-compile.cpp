@@ -47,6 +47,7 @@ static LogicalResult run(MLIRContext *context) {
     return failure();
   bq::CompileOptions options;
   options.target = target;
+  options.activations = importFlags.getActivationsForIR();
   options.prefix = prefix;
   options.threadPool = !noThreadPool;
   options.kind = emit;

@@ -1,1 +1,1 @@
-bq_add_tool(bq-import bq-import.cpp LINK BQCompiler BQImport)
+bq_add_tool(bq-import bq-import.cpp LINK BQCompilerInput)

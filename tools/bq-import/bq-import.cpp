@@ -1,7 +1,10 @@
 //===- bq-import.cpp - Turns a checkpoint into IR -------------------------===//
 
 #include "bq/Compiler/Diagnostics.h"
+#include "bq/Compiler/Input.h"
+#include "bq/Compiler/Registration.h"
 #include "bq/Import/ImportFlags.h"
+#include "bq/Transforms/Passes.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -15,16 +18,40 @@ static cl::opt<std::string> checkpoint(cl::Positional, cl::Required,
 static cl::opt<bool>
     kernels("kernels", cl::cat(category),
             cl::desc("Emit dequantize_NAME and matmul_NAME for each weight"));
+static cl::opt<std::string>
+    bind("bind", cl::value_desc("file"), cl::cat(category),
+         cl::desc("Emit this module, with its named weights replaced"));
+static cl::list<std::string> renames(
+    "rename", cl::value_desc("regex=replacement"), cl::cat(category),
+    cl::desc("With --bind, rewrite the module's names; may be repeated"));
+static cl::opt<std::string>
+    keep("keep", cl::value_desc("regex"), cl::cat(category),
+         cl::desc("With --bind, leave the weights whose name has a match"));
 static cl::opt<std::string> output("o", cl::value_desc("file"), cl::init("-"),
                                    cl::desc("Where to write the IR"),
                                    cl::cat(category));
 static bq::ImportFlags importFlags(category);
 
+static OwningOpRef<ModuleOp> bindModule(MLIRContext *context) {
+  bq::ImportOptions options = importFlags.getOptions();
+  options.activations = importFlags.getActivationsForIR();
+  OwningOpRef<ModuleOp> module = bq::parseInput(context, bind);
+  if (!module ||
+      failed(bq::bindWeights(*module, checkpoint, options,
+                             {{renames.begin(), renames.end()}, keep})))
+    return nullptr;
+  return module;
+}
+
 static LogicalResult run(MLIRContext *context) {
-  if (!kernels)
-    return bq::refuse(context) << "say what to import: --kernels";
+  if (kernels == !bind.empty())
+    return bq::refuse(context)
+           << "say what to import: --kernels or --bind, but not both";
+  if (kernels && (!renames.empty() || !keep.empty()))
+    return bq::refuse(context) << "--rename and --keep apply only to --bind";
   OwningOpRef<ModuleOp> module =
-      bq::importKernels(context, checkpoint, importFlags.getOptions());
+      kernels ? bq::importKernels(context, checkpoint, importFlags.getOptions())
+              : bindModule(context);
   if (!module)
     return failure();
   auto print = [&](raw_ostream &stream) {
@@ -38,7 +65,9 @@ int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Turns a checkpoint into bq IR\n");
-  MLIRContext context(MLIRContext::Threading::DISABLED);
+  DialectRegistry registry;
+  bq::registerAllDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   bq::OneLineDiagnosticHandler handler(&context);
   return failed(run(&context)) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

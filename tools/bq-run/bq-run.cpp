@@ -72,6 +72,7 @@ static FailureOr<bq::Library> getLibrary(MLIRContext *context) {
     return failure();
   bq::CompileOptions options;
   options.target = target;
+  options.activations = importFlags.getActivationsForIR();
   options.function = functionName;
   return bq::compileAndLoad(std::move(module), options);
 }

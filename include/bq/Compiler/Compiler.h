@@ -26,6 +26,8 @@ enum class OutputKind : uint8_t {
 struct CompileOptions {
   /// `reference`, or a name that `CpuTarget` knows.
   std::string target = "host";
+  /// What matmuls round their input to, unless the IR already rounds it.
+  std::string activations = "f32";
   /// Starts every exported name. By default, the output's stem.
   std::string prefix;
   /// If set, the only public function that is kept.

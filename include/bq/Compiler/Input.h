@@ -8,12 +8,15 @@
 namespace mlir::bq {
 struct ImportFlags;
 
+/// Parses IR, as text or bytecode. Emits an error and returns null on failure.
+OwningOpRef<ModuleOp> parseInput(MLIRContext *context, StringRef path);
+
 /// Imports a checkpoint, or parses IR and checks the files that it refers to.
 /// Emits an error and returns null on failure.
 OwningOpRef<ModuleOp> readInput(MLIRContext *context, StringRef path,
                                 const ImportFlags &flags);
 
-/// Refuses the flags that only a checkpoint would obey.
+/// Refuses the flags that a compiled library cannot obey.
 LogicalResult verifyNoImportFlags(MLIRContext *context, StringRef path,
                                   const ImportFlags &flags);
 

@@ -27,6 +27,8 @@ struct PipelineOptions {
   std::string target;
   /// Whether the result is a library with a C interface, or is for a JIT.
   bool library = false;
+  /// The `type` of `bq-round-activations`. With `f32`, nothing is rounded.
+  std::string activations = "f32";
 };
 
 /// The first half of `bq-to-llvm`, after which `@bq.initialize` holds all that

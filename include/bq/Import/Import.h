@@ -11,6 +11,7 @@
 
 namespace mlir::bq {
 class FormatRegistry;
+struct BindWeightsPassOptions;
 
 struct ImportOptions {
   /// Selects the tensors in whose name this regular expression finds a match.
@@ -31,6 +32,12 @@ bool isCheckpoint(StringRef path);
 /// location; its text names the file.
 OwningOpRef<ModuleOp> importKernels(MLIRContext *context, StringRef path,
                                     const ImportOptions &options);
+
+/// Runs `--bq-bind-weights` on `module` with the selected tensors, and then
+/// rounds the activations of the matmuls that this makes.
+LogicalResult bindWeights(ModuleOp module, StringRef path,
+                          const ImportOptions &options,
+                          const BindWeightsPassOptions &binding);
 
 /// Checks that the file of each `bq.weight` is long enough and, if it is a
 /// GGUF file, still has such a tensor at that offset.

@@ -17,6 +17,11 @@ struct ImportFlags {
     return {tensors, activations, {formats.begin(), formats.end()}};
   }
 
+  /// IR says what it computes, so the default precision is not forced on it.
+  std::string getActivationsForIR() const {
+    return activations.getNumOccurrences() ? activations.getValue() : "f32";
+  }
+
   llvm::cl::opt<std::string> tensors;
   llvm::cl::opt<std::string> activations;
   llvm::cl::list<std::string> formats;

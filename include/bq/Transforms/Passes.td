@@ -3,6 +3,43 @@
 
 include "mlir/Pass/PassBase.td"
 
+def BindWeightsPass : Pass<"bq-bind-weights", "::mlir::ModuleOp"> {
+  let summary = "Replace named float constants by quantized tensors";
+  let description = [{
+    The `bq.weight` ops at the top level of the module list a checkpoint's
+    tensors; `bq-import --bind` puts them there. Each float `arith.constant`
+    whose `dense_resource` has a listed name becomes a `bq.weight` and a
+    `bq.dequantize`, and the list is removed.
+
+    A constant with no such tensor is an error, unless `keep` matches it or it
+    is a vector that has its data.
+  }];
+  let options = [
+    ListOption<"rename", "rename", "std::string",
+               "REGEX=REPLACEMENT rules, applied in turn to the module's names">,
+    Option<"keep", "keep", "std::string", "",
+           "Leave the constants in whose name this regex finds a match">
+  ];
+  let dependentDialects = [
+    "::mlir::bq::BQDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def RaiseMatmulPass : Pass<"bq-raise-matmul"> {
+  let summary = "Turn contractions of dequantized weights into bq.matmul";
+  let description = [{
+    Rewrites each linalg op that sums products along the rows of a
+    `bq.dequantize` result, seen through transposes, broadcasts, reshapes and
+    casts. Precision is never lowered. A `bq.dequantize` that remains gets a
+    missed-optimization remark, in the category `bq`, that says why.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::bq::BQDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
 def RoundActivationsPass : Pass<"bq-round-activations"> {
   let summary = "Round the input of each matmul to a narrower precision";
   let description = [{
