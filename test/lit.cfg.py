@@ -24,6 +24,8 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.environment["PYTHONPATH"] = str(inputs)
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+for name in {"BQ_SEEDS", "BQ_TARGETS"} & os.environ.keys():
+    config.environment[name] = os.environ[name]
 
 config.substitutions += [
     ("%python", config.python),
