@@ -137,10 +137,12 @@ LogicalResult BindWeights::bind(arith::ConstantOp op,
            << " has " << stored.getRows() << "x" << stored.getColumns();
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Operation *weight = b.clone(*source);
-  weight->setLoc(op.getLoc());
-  op.replaceAllUsesWith(
-      convertTo(b, DequantizeOp::create(b, weight->getResult(0)), type));
+  auto matrix =
+      QuantizedType::get(&getContext(), stored.getRows(), stored.getColumns(),
+                         stored.getFormat(), /*packed=*/false);
+  Value weight = WeightOp::create(b, matrix, source.getName(), source.getFile(),
+                                  source.getOffset());
+  op.replaceAllUsesWith(convertTo(b, DequantizeOp::create(b, weight), type));
   op.erase();
   ++bound;
   return success();

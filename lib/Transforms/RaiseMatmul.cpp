@@ -353,6 +353,14 @@ static LogicalResult fuseProductIntoSum(linalg::GenericOp sum,
 // The pass
 //===----------------------------------------------------------------------===//
 
+static std::string describeUse(OpOperand &use) {
+  if (isa<MatmulOp, ExpertMatmulOp>(use.getOwner()))
+    return "takes them as its activations";
+  if (!WeightView::get(use.get()))
+    return "reads a stack of experts, which only 'bq.expert_matmul' fuses";
+  return toString(matchContraction(use).takeError());
+}
+
 /// Says which ops still need the elements of `view`, and why.
 static void explainUses(DequantizeOp dequantize, Value view) {
   for (OpOperand &use : view.getUses()) {
@@ -366,13 +374,11 @@ static void explainUses(DequantizeOp dequantize, Value view) {
     if (user->hasTrait<OpTrait::ReturnLike>() &&
         isa<FunctionOpInterface>(user->getParentOp()))
       continue;
-    std::string cause = isa<MatmulOp>(user)
-                            ? "takes them as its activations"
-                            : toString(matchContraction(use).takeError());
     remark::missed(dequantize.getLoc(),
                    remark::RemarkOpts::name("dequantize").category("bq"))
         << remark::add("materializes the weights")
-        << remark::reason("'{0}' {1}", user->getName().getStringRef(), cause);
+        << remark::reason("'{0}' {1}", user->getName().getStringRef(),
+                          describeUse(use));
   }
 }
 

@@ -113,6 +113,17 @@ static MaybeView getReshaped(Operation *op,
   return view;
 }
 
+static MaybeView getWhole(DequantizeOp op) {
+  QuantizedType type = op.getWeights().getType();
+  if (type.getExperts())
+    return std::nullopt;
+  Type element = op.getType().getElementType();
+  return WeightView{op.getWeights(),
+                    {makeDim(type.getRows(), type.getColumns()),
+                     makeDim(type.getColumns(), 1)},
+                    element.isF32() ? Type() : element};
+}
+
 static MaybeView getCast(tensor::CastOp op) {
   MaybeView view = WeightView::get(op.getSource());
   // A cast from an unranked tensor may claim any rank.
@@ -165,15 +176,7 @@ MaybeView WeightView::get(Value value) {
   if (!value.getDefiningOp())
     return std::nullopt;
   return llvm::TypeSwitch<Operation *, MaybeView>(value.getDefiningOp())
-      .Case([](DequantizeOp op) {
-        QuantizedType type = op.getWeights().getType();
-        return WeightView{op.getWeights(),
-                          {makeDim(type.getRows(), type.getColumns()),
-                           makeDim(type.getColumns(), 1)},
-                          op.getType().getElementType().isF32()
-                              ? Type()
-                              : op.getType().getElementType()};
-      })
+      .Case([](DequantizeOp op) { return getWhole(op); })
       .Case<arith::ExtFOp, arith::TruncFOp>(
           [&](auto) { return applyCasts(get(skipFloatCasts(value)), value); })
       .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(

@@ -18,7 +18,7 @@ struct WeightView {
     int64_t stride;
   };
 
-  /// Fails if `value` is anything but rearranged weights.
+  /// Fails if `value` is anything but a rearranged matrix of weights.
   static std::optional<WeightView> get(Value value);
 
   /// Returns the view, with one dimension per loop, that `op`'s body reads from

@@ -34,9 +34,17 @@ def assert_same_bits(actual, expected, what):
     )
 
 
+def get_nmse(actual, expected):
+    return np.sum((actual - expected) ** 2) / np.sum(expected**2)
+
+
+def assert_nmse(actual, expected, limit, what):
+    nmse = get_nmse(actual, expected)
+    assert nmse <= limit, f"{what}: NMSE is {nmse:.3g}, and the limit is {limit}"
+
+
 def product_nmse(y, x, w):
-    expected = x.astype(np.float64) @ w.astype(np.float64).T
-    return np.sum((y - expected) ** 2) / np.sum(expected**2)
+    return get_nmse(y, x.astype(np.float64) @ w.astype(np.float64).T)
 
 
 def assert_rounded_product(y, x, w, precision, what):

@@ -16,7 +16,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from contract import EXACT_OPERANDS_LIMIT, assert_nmse, gaussian
+from contract import NMSE_LIMIT, assert_nmse, gaussian
 from mlp_checkpoint import mlp, write_checkpoint
 
 write_checkpoint()
@@ -25,4 +25,4 @@ np.save("x.npy", x)
 for script in re.findall(r"```sh\n(.*?)```", Path(sys.argv[1]).read_text(), re.S):
     subprocess.run(["sh", "-ec", script], check=True)
 for name in ["y.npy", "int8.npy"]:
-    assert_nmse(np.load(name), mlp(x, precision="int8"), EXACT_OPERANDS_LIMIT, name)
+    assert_nmse(np.load(name), mlp(x, precision="int8"), NMSE_LIMIT["f32"], name)

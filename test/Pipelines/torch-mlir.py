@@ -8,13 +8,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from contract import (
-    EXACT_OPERANDS_LIMIT,
-    NMSE_LIMIT,
-    assert_nmse,
-    gaussian,
-    round_activations,
-)
+from contract import NMSE_LIMIT, assert_nmse, gaussian, round_activations
 from mlp_checkpoint import bias, down, mlp, up, write_checkpoint
 
 fixtures = Path(sys.argv[1])
@@ -45,7 +39,7 @@ def run(x, *flags, results=1):
     return [np.load(f"{i}.npy") for i in range(results)]
 
 
-def check(actual, expected, what, limit=EXACT_OPERANDS_LIMIT):
+def check(actual, expected, what, limit=NMSE_LIMIT["f32"]):
     assert actual.shape == expected.shape, what
     assert_nmse(actual, expected, limit, what)
 

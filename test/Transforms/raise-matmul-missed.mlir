@@ -96,6 +96,21 @@ func.func @row_sums(%w: !w, %x: tensor<32xf32>) -> tensor<32xf32> {
   return %y : tensor<32xf32>
 }
 
+func.func @experts(%w: !bq.tensor<2x16x32, q4_0>, %x: tensor<2x32xf32>, %c: tensor<2x16xf32>) -> tensor<2x16xf32> {
+  // CHECK-DAG: :[[@LINE+1]]:8: remark: {{.*}} 'linalg.batch_matvec' reads a stack of experts, which only 'bq.expert_matmul' fuses
+  %v = bq.dequantize %w : !bq.tensor<2x16x32, q4_0> -> tensor<2x16x32xf32>
+  %y = linalg.batch_matvec ins(%v, %x : tensor<2x16x32xf32>, tensor<2x32xf32>)
+      outs(%c : tensor<2x16xf32>) -> tensor<2x16xf32>
+  return %y : tensor<2x16xf32>
+}
+
+func.func @dequantized_to_f16(%w: !w, %x: !f) -> !f {
+  // CHECK-DAG: :[[@LINE+1]]:8: remark: {{.*}} 'linalg.matmul' reads them rounded to a type that its activations do not have
+  %h = bq.dequantize %w : !w -> tensor<32x32xf16>
+  %y = linalg.matmul ins(%h, %x : tensor<32x32xf16>, !f) outs(%x : !f) -> !f
+  return %y : !f
+}
+
 // One use is raised even if another cannot be.
 // IR-LABEL: func @gram(
 // IR: bq.matmul

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from contract import EXACT_OPERANDS_LIMIT, assert_nmse, gaussian
+from contract import NMSE_LIMIT, assert_nmse, gaussian
 from gguf import GGMLQuantizationType as Type
 from weights import quantized
 
@@ -43,4 +43,4 @@ for target in targets:
         y = run(function, [weight.data, *arguments])
         assert y.shape == expected.shape, function
         what = f"{function} on {target}"
-        assert_nmse(y, expected.astype(np.float64), EXACT_OPERANDS_LIMIT, what)
+        assert_nmse(y, expected.astype(np.float64), NMSE_LIMIT["f32"], what)
