@@ -10,7 +10,14 @@ import sys
 from contract import NMSE_LIMIT
 from weights import FORMATS
 
-QUICK = ["--ggml=none", "--rotate=1", "--rounds=1", "--shapes=200x512", "--m=1,24"]
+QUICK = [
+    "--ggml=none",
+    "--rotate=1",
+    "--rounds=1",
+    "--threads=1",
+    "--shapes=200x512",
+    "--m=1,24",
+]
 
 
 def run(*flags):
