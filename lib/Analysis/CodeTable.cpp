@@ -137,3 +137,11 @@ std::optional<CodeTable> CodeTable::get(ExprAttr code,
   }
   return table;
 }
+
+const CodeTable *StepFacts::getTable(ExprAttr expr) const {
+  auto [entry, isNew] = tables.try_emplace(expr);
+  if (isNew)
+    if (std::optional<CodeTable> table = CodeTable::get(expr, *this))
+      entry->second = std::make_shared<CodeTable>(std::move(*table));
+  return entry->second.get();
+}

@@ -134,6 +134,19 @@ static std::optional<double> findIntegerFactor(ArrayRef<double> values) {
   return std::nullopt;
 }
 
+/// Drops a table that only doubles its index zero or more times.
+static void avoidLookup(IntegerForm &form) {
+  uint8_t factor = form.bytes[1];
+  if (!llvm::has_single_bit(factor) ||
+      !llvm::all_of(llvm::enumerate(form.bytes), [&](auto entry) {
+        return entry.value() == entry.index() * factor;
+      }))
+    return;
+  form.bytes.clear();
+  for (CodeInput &input : form.inputs)
+    input.position += llvm::countr_zero(factor);
+}
+
 /// Fills in how `form` gets its byte.
 static llvm::Error describeByte(IntegerForm &form, const FormatFacts &facts) {
   IntRange range;
@@ -150,8 +163,7 @@ static llvm::Error describeByte(IntegerForm &form, const FormatFacts &facts) {
     form.inputs = table->inputs;
     for (double value : table->values)
       form.bytes.push_back(int64_t(value * *factor) - range.min);
-    if (llvm::equal(form.bytes, llvm::seq(form.bytes.size())))
-      form.bytes.clear();
+    avoidLookup(form);
   } else if (form.code.getFloating()) {
     return llvm::createStringError("its codes are floats");
   } else {
@@ -208,6 +220,15 @@ llvm::Expected<IntegerForm> IntegerForm::get(const PackedLayout &layout) {
     }
   }
   return llvm::createStringError(firstReason);
+}
+
+FloatForm FloatForm::get(const PackedLayout &layout) {
+  FormatFacts facts(kStepColumns);
+  Terms terms = Expander(facts, kStepColumns, /*keepConstants=*/true)
+                    .expand(layout.getValue());
+  if (terms.size() != 1 || !terms[0].code)
+    return {nullptr, layout.getValue()};
+  return {terms[0].scale, terms[0].code.toFloat()};
 }
 
 static bool isExactInBF16(ExprAttr code, const FormatFacts &facts) {

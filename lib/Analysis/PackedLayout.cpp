@@ -23,12 +23,15 @@ static void splitIntoPlanes(Slot &slot) {
 /// Gives a plane whole words from `offset` on, and returns their end. Adjacent
 /// values go to the adjacent bytes (or halves) of a word, which is how dot
 /// product instructions want them: a shift and a mask then yield an operand.
-static int64_t placeInWords(Plane &plane, int64_t count, int64_t offset) {
+/// Only bf16 has such an instruction, so other 16-bit values stay apart.
+static int64_t placeInWords(Plane &plane, int64_t count, int64_t offset,
+                            bool isBF16) {
   int64_t unit = std::max<int64_t>(plane.width, 8);
-  int64_t unitsPerWord = 32 / unit;
+  int64_t bytes = unit == 16 && !isBF16 ? 2 : 4;
+  int64_t unitsPerWord = bytes * 8 / unit;
   for (int64_t index = 0; index < count; ++index) {
     int64_t bit = index / unitsPerWord * plane.width;
-    plane.places.push_back({{offset + bit / unit * 4, 4},
+    plane.places.push_back({{offset + bit / unit * bytes, bytes},
                             index % unitsPerWord * unit + bit % unit});
   }
   return offset + count * plane.width / 8;
@@ -73,7 +76,7 @@ static int64_t placeTogether(SmallVector<SmallPlane> planes, int64_t offset) {
 }
 
 /// Places the slots of the header or of a step, and returns its size.
-static int64_t place(MutableArrayRef<Slot> slots, bool inHeader) {
+static int64_t place(MutableArrayRef<Slot> slots, bool inHeader, bool isBF16) {
   int64_t offset = 0;
   SmallVector<SmallPlane> smallPlanes;
   for (Slot &slot : slots) {
@@ -82,7 +85,7 @@ static int64_t place(MutableArrayRef<Slot> slots, bool inHeader) {
     splitIntoPlanes(slot);
     for (Plane &plane : slot.planes) {
       if (plane.width * slot.getCount() >= 32)
-        offset = placeInWords(plane, slot.getCount(), offset);
+        offset = placeInWords(plane, slot.getCount(), offset, isBF16);
       else
         smallPlanes.push_back({&plane, slot.getCount(), smallPlanes.size()});
     }
@@ -96,8 +99,13 @@ PackedLayout::PackedLayout(FormatAttr format) : format(format) {
   slots = std::move(choice.slots);
   if (format.getElements() % kStepColumns == 0)
     stepsPerBlock = format.getElements() / kStepColumns;
-  headerBytes = place(slots, /*inHeader=*/true);
-  stepBytes = place(slots, /*inHeader=*/false);
+  headerBytes = place(slots, /*inHeader=*/true, isPlainBF16());
+  stepBytes = place(slots, /*inHeader=*/false, isPlainBF16());
+}
+
+bool PackedLayout::isPlainBF16() const {
+  return value.getKind() == ExprKind::FromBits &&
+         value.getBitsType().isBF16() && value.getOperand(0).isField();
 }
 
 const Slot &PackedLayout::getSlot(ExprAttr field) const {

@@ -34,6 +34,18 @@ struct CodeTable {
   SmallVector<double> values;
 };
 
+/// Facts about the expressions of a step, with their code tables.
+class StepFacts : public FormatFacts {
+public:
+  using FormatFacts::FormatFacts;
+
+  /// Returns null where `CodeTable::get` fails.
+  const CodeTable *getTable(ExprAttr expr) const;
+
+private:
+  mutable DenseMap<ExprAttr, std::shared_ptr<const CodeTable>> tables;
+};
+
 /// An entry of an integer or float table, by its row-major index.
 double getTableEntry(DenseElementsAttr table, int64_t index);
 

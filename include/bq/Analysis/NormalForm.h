@@ -39,6 +39,17 @@ struct IntegerForm {
   ExprAttr code;
 };
 
+/// A normal form `scale * code` that every format has, since the code may be
+/// the whole value.
+struct FloatForm {
+  static FloatForm get(const PackedLayout &layout);
+
+  /// A float that is constant over a step, or null.
+  ExprAttr scale;
+  /// A float.
+  ExprAttr code;
+};
+
 /// The narrowest precision that holds the format's codes exactly.
 Precision getCodePrecision(const PackedLayout &layout);
 

@@ -66,6 +66,8 @@ public:
 
   /// The value of column `i` of a step. Its fields are slots.
   ExprAttr getValue() const { return value; }
+  /// Whether the value is just a slot, read as bf16.
+  bool isPlainBF16() const;
   ArrayRef<Slot> getSlots() const { return slots; }
   const Slot &getSlot(ExprAttr field) const;
 
@@ -85,7 +87,7 @@ public:
   }
 
   /// The last panel of each matrix is filled up with copies of the last row,
-  /// and the last step with blocks of zero bytes.
+  /// and the last step with copies of the last block.
   static int64_t getPanelCount(QuantizedType type) {
     return llvm::divideCeilSigned(type.getMatrixRows(), kPanelRows);
   }

@@ -40,6 +40,7 @@ private:
     explicit FormatState(FormatAttr format) : layout(format) {}
 
     PackedLayout layout;
+    StepFacts facts{kStepColumns};
     StringAttr packer;
   };
 
@@ -147,8 +148,8 @@ void VectorLowering::callKernel(Location location, const Twine &operation,
                       builtin ? builtin->name.getValue() : "custom",
                       type.getMatrixRows(), type.getColumns());
     FormatState &state = getState(type.getFormat());
-    Kernel kernel{symbols,      location, name,        isa,
-                  state.layout, type,     state.packer};
+    Kernel kernel{symbols,      location,    name, isa,
+                  state.layout, state.facts, type, state.packer};
     callee = kernel.addFunction(
         "", buffers.getTypes(),
         [&](Emitter &b, ValueRange arguments) { body(kernel, b, arguments); });

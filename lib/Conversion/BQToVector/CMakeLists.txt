@@ -1,9 +1,9 @@
 bq_add_library(BQToVector
   BQToVector.cpp
-  ByteDecoder.cpp
   DequantizeKernel.cpp
   Epilogue.cpp
   FloatProduct.cpp
+  GridReader.cpp
   IntegerProduct.cpp
   Kernels.cpp
   MatmulKernel.cpp

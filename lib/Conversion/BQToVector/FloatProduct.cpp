@@ -2,6 +2,7 @@
 
 #include "BQToVector/Product.h"
 #include "Emit/Numbers.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::bq;
@@ -9,11 +10,13 @@ using namespace mlir::bq;
 namespace {
 
 /// An operand, and four bytes of a record, hold one column in f32 or two in
-/// bf16.
+/// bf16. Any scale is the last operand.
 class FloatProduct : public Product {
 public:
-  FloatProduct(const VectorIsa &isa, ExprAttr value, Precision precision)
-      : isa(isa), value(value), precision(precision),
+  FloatProduct(const VectorIsa &isa, const PackedLayout &layout,
+               Precision precision)
+      : isa(isa), layout(layout), form(FloatForm::get(layout)),
+        precision(precision),
         inPairs(precision == Precision::BF16 && isa.hasBF16Dot()) {}
 
   StringRef getName() const override {
@@ -21,17 +24,19 @@ public:
   }
   Schedule getSchedule() const override { return isa.getFloatSchedule(); }
 
-  int64_t getRecordBytes() const override { return getOperandCount() * 4; }
+  int64_t getRecordBytes() const override { return getCodeWords() * 4; }
   void storeActivations(Val values, Address record) const override;
 
   int64_t getOperandCount() const override {
-    return inPairs ? kStepColumns / 2 : kStepColumns;
+    return getCodeWords() + (form.scale ? 1 : 0);
   }
   WeightOperands decode(StepReader &reader) const override {
     return [this, &reader](int64_t operand) {
-      return inPairs
-                 ? decodePair(reader, 2 * operand)
-                 : reader.evaluate(value, operand).as(reader.getEmitter().i32);
+      if (operand == getCodeWords())
+        return reader.evaluate(form.scale, 0).as(reader.getEmitter().i32);
+      return inPairs ? decodePair(reader, 2 * operand)
+                     : reader.evaluate(form.code, operand)
+                           .as(reader.getEmitter().i32);
     };
   }
 
@@ -39,10 +44,16 @@ public:
                   MutableArrayRef<Val> sums) const override;
 
 private:
+  int64_t getCodeWords() const {
+    return inPairs ? kStepColumns / 2 : kStepColumns;
+  }
   Val decodePair(StepReader &reader, int64_t column) const;
+  Val lookupPair(StepReader &reader, const CodeTable &table,
+                 int64_t column) const;
 
   const VectorIsa &isa;
-  ExprAttr value;
+  const PackedLayout &layout;
+  FloatForm form;
   Precision precision;
   bool inPairs;
 };
@@ -61,36 +72,77 @@ void FloatProduct::storeActivations(Val values, Address record) const {
 }
 
 Val FloatProduct::decodePair(StepReader &reader, int64_t column) const {
-  if (value.getKind() == ExprKind::FromBits && value.getBitsType().isBF16() &&
-      value.getOperand(0).isField())
-    return reader.readUnits(value.getOperand(0), {column, column + 1});
-  Val low = reader.evaluate(value, column);
-  return isa.packBF16(low, reader.evaluate(value, column + 1));
+  if (layout.isPlainBF16())
+    return reader.readUnits(layout.getValue().getOperand(0),
+                            {column, column + 1});
+  const CodeTable *table = reader.getFacts().getTable(form.code);
+  if (table && int64_t(table->values.size()) <= 2 * isa.getPermuteSize())
+    return lookupPair(reader, *table, column);
+  Val low = reader.evaluate(form.code, column);
+  return isa.packBF16(low, reader.evaluate(form.code, column + 1));
 }
 
+/// Looks up the low and the high byte of each bf16, for four columns at once.
+/// The other pair of the four repeats the lookups, which then merge.
+Val FloatProduct::lookupPair(StepReader &reader, const CodeTable &table,
+                             int64_t column) const {
+  Emitter &b = reader.getEmitter();
+  SmallVector<uint8_t> lowBytes, highBytes;
+  for (double value : table.values) {
+    APFloat rounded(value);
+    bool losesInfo = false;
+    rounded.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven,
+                    &losesInfo);
+    uint64_t bits = rounded.bitcastToAPInt().getZExtValue();
+    lowBytes.push_back(bits & 0xFF);
+    highBytes.push_back(bits >> 8);
+  }
+
+  int64_t first = column - column % 4, wordBytes = isa.getLanes() * 4;
+  Val indices = reader.readIndices(
+      table.inputs, llvm::to_vector(llvm::seq(first, first + 4)));
+  SmallVector<int64_t> order;
+  for (int64_t byte = column % 4; byte < wordBytes; byte += 4)
+    order.append({byte, wordBytes + byte, byte + 1, wordBytes + byte + 1});
+  Val low = isa.lookupBytes(lowBytes, indices).as(b.i8);
+  return b
+      .emit<vector::ShuffleOp>(
+          low, isa.lookupBytes(highBytes, indices).as(b.i8), order)
+      .as(b.i32);
+}
+
+/// Each step sums on its own, so that even one token has independent chains of
+/// additions, and long rows lose less precision.
 void FloatProduct::accumulate(ArrayRef<WeightOperands> strips,
                               ArrayRef<Address> records,
                               MutableArrayRef<Val> sums) const {
   Emitter &b = sums.front().getEmitter();
-  for (int64_t operand : llvm::seq(getOperandCount())) {
+  SmallVector<Val> parts(sums.size(), sums.front().like(0));
+  for (int64_t operand : llvm::seq(getCodeWords())) {
     auto weights = llvm::map_to_vector(
         strips, [&](const WeightOperands &strip) { return strip(operand); });
-    Val *sum = sums.begin();
+    Val *part = parts.begin();
     for (Address record : records) {
       Val activation = (record + 4 * operand)
                            .loadScalar(inPairs ? b.i32 : b.f32)
                            .broadcast(isa.getLanes());
       for (Val weight : weights) {
-        *sum = inPairs ? isa.dotBF16(*sum, weight, activation)
-                       : isa.multiplyAdd(weight.as(b.f32), activation, *sum);
-        ++sum;
+        *part = inPairs ? isa.dotBF16(*part, weight, activation)
+                        : isa.multiplyAdd(weight.as(b.f32), activation, *part);
+        ++part;
       }
     }
+  }
+  for (auto [index, strip] : llvm::enumerate(strips)) {
+    Val scale = form.scale ? strip(getCodeWords()).as(b.f32) : Val();
+    for (size_t at = index; at < sums.size(); at += strips.size())
+      sums[at] = scale ? isa.multiplyAdd(parts[at], scale, sums[at])
+                       : sums[at] + parts[at];
   }
 }
 
 std::unique_ptr<Product> bq::createFloatProduct(const VectorIsa &isa,
                                                 const PackedLayout &layout,
                                                 Precision precision) {
-  return std::make_unique<FloatProduct>(isa, layout.getValue(), precision);
+  return std::make_unique<FloatProduct>(isa, layout, precision);
 }

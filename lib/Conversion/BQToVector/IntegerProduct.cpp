@@ -11,7 +11,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "BQToVector/ByteDecoder.h"
 #include "BQToVector/Product.h"
 #include "Emit/Rounding.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
@@ -104,11 +103,28 @@ void IntegerProduct::storeActivations(Val values, Address record) const {
   }
 }
 
+/// Gives the bytes of columns `4 * quad` to `4 * quad + 3`. A code with a table
+/// is decoded on whole words, four columns of each row to an instruction.
+static Val decodeQuad(const IntegerForm &form, StepReader &reader,
+                      int64_t quad) {
+  auto columns = llvm::to_vector(llvm::seq(4 * quad, 4 * quad + 4));
+  if (!form.inputs.empty()) {
+    Val indices = reader.readIndices(form.inputs, columns);
+    return form.bytes.empty()
+               ? indices
+               : reader.getIsa().lookupBytes(form.bytes, indices);
+  }
+  Val word = reader.getEmitter().constant(reader.getEmitter().i32, 0);
+  for (int64_t column : columns)
+    word = word | (reader.evaluate(form.code, column) + form.bias)
+                      << column % 4 * 8;
+  return word;
+}
+
 WeightOperands IntegerProduct::decode(StepReader &reader) const {
-  return [this, &reader,
-          bytes = ByteDecoder(form, reader)](int64_t operand) mutable {
+  return [this, &reader](int64_t operand) {
     if (operand < kQuads)
-      return bytes.decode(operand);
+      return decodeQuad(form, reader, operand);
     ExprAttr expr = operand < getOffsetOperand(0) ? form.scale : form.offset;
     int64_t group = (operand - kQuads) % groups;
     return reader.evaluate(expr, group * form.groupSize)

@@ -4,6 +4,7 @@
 #define BQ_LIB_CONVERSION_BQTOVECTOR_KERNELS_H
 
 #include "BQToVector/VectorIsa.h"
+#include "bq/Analysis/CodeTable.h"
 #include "bq/Analysis/PackedLayout.h"
 #include "mlir/IR/SymbolTable.h"
 
@@ -29,6 +30,7 @@ struct Kernel {
   std::string name;
   const VectorIsa &isa;
   const PackedLayout &layout;
+  const StepFacts &facts;
   /// The type of the weights, which kernels take as a flat buffer of bytes.
   QuantizedType type;
   /// The function that packs blocks, once a kernel has needed it.

@@ -31,7 +31,7 @@ SmallVector<WeightOperands> MatmulTask::decodeStep(Val step) {
   SmallVector<WeightOperands> strips;
   for (int64_t strip : llvm::seq(tile.strips))
     strips.push_back(batch.product.decode(readers.emplace_back(
-        batch.kernel, facts, panels.getStep(strip * lanes, step))));
+        batch.kernel, panels.getStep(strip * lanes, step))));
   return strips;
 }
 
@@ -60,7 +60,7 @@ void MatmulTask::storeResults(Val firstToken, Val count, Address sums) {
 
 void MatmulTask::emitStreaming() {
   // Far enough ahead to cover the latency of DRAM and of a page walk.
-  int64_t kPrefetchBytes = knob("BQD", 10240);
+  int64_t kPrefetchBytes = knob("BQD", 8192);
   int64_t panelBytes = Panels::getPanelBytes(batch.kernel);
   int64_t distance =
       std::min(kPrefetchBytes * kPanelRows / batch.getRows(tile), panelBytes);

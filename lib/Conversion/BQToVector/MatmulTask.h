@@ -84,7 +84,6 @@ private:
   Val firstRow;
   Panels panels;
   Address staged, partialSums;
-  FormatFacts facts{kStepColumns};
   std::deque<StepReader> readers;
 };
 

@@ -87,15 +87,18 @@ Emitter::Carried StripPacker::loadRows(Address first, Val stride) {
   });
 }
 
-/// Copies what exists, repeating the last row and padding rows with zeros.
+/// Copies what exists, repeating the last row and each row's last block. A
+/// block of zero bytes might not decode to finite values.
 Emitter::Carried StripPacker::loadRowsAtEdge(Address first, Val rowBytes,
                                              Val rows, Val bytesLeft) {
   b.repeat(b.index(lanes), [&](Val lane) {
     Address from = first + min(lane, rows - 1) * rowBytes,
             to = edge + lane * (lanes * 4);
-    to.store(b.constant(b.i32, 0).broadcast(lanes));
-    b.repeat(min(bytesLeft, lanes * 4), [&](Val byte) {
-      (to + byte).store((from + byte).loadScalar(b.i8));
+    b.repeat(b.index(lanes * 4), [&](Val byte) {
+      Val repeated = bytesLeft - format.getBytes() +
+                     (byte - bytesLeft) % format.getBytes();
+      (to + byte).store(
+          (from + select(byte < bytesLeft, byte, repeated)).loadScalar(b.i8));
     });
   });
   return loadRows(edge, b.index(lanes * 4));
@@ -174,7 +177,7 @@ void StripPacker::packBlock(Address row, Val rowBytes, Val rows, Val block,
   Val firstByte = firstColumn / elements * format.getBytes();
 
   // Reading past a row is harmless where another follows, unless the row ends
-  // within this block, whose rest must then be zero.
+  // within this block, whose rest must then be padded.
   Val bytesNeeded =
       ((firstColumn + (steps * kStepColumns - 1)) / elements + 1) *
       format.getBytes();

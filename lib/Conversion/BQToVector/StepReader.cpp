@@ -7,13 +7,46 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-StepReader::StepReader(const Kernel &kernel, const FormatFacts &facts,
-                       StepAddress address)
-    : ExprEmitter(address.rowInPanel.getEmitter(), facts), kernel(kernel),
-      address(address) {}
+StepReader::StepReader(const Kernel &kernel, StepAddress address)
+    : ExprEmitter(address.rowInPanel.getEmitter(), kernel.facts),
+      kernel(kernel), address(address) {}
 
 Val StepReader::evaluate(ExprAttr expr, int64_t column) {
   return emit(expr, {.known = column}).broadcast(getIsa().getLanes());
+}
+
+/// A float that depends on a few bits is one permute, however it is written.
+Val StepReader::emitNew(ExprAttr expr, Element element) {
+  const CodeTable *table =
+      expr.getFloating() ? getFacts().getTable(expr) : nullptr;
+  if (!table)
+    return ExprEmitter::emitNew(expr, element);
+  // Two permutes and a blend still beat the gather that a grid would need.
+  bool hasGrid = llvm::any_of(table->inputs, std::mem_fn(&CodeInput::isGrid));
+  if (int64_t(table->values.size()) >
+      getIsa().getWordPermuteSize() * (hasGrid ? 2 : 1))
+    return ExprEmitter::emitNew(expr, element);
+  auto values = llvm::to_vector_of<float>(table->values);
+  return getIsa().lookupWords(
+      DenseElementsAttr::get(
+          RankedTensorType::get(int64_t(values.size()), b.f32),
+          ArrayRef(values)),
+      readIndices(table->inputs, element.known));
+}
+
+Val StepReader::readIndices(ArrayRef<CodeInput> inputs,
+                            ArrayRef<int64_t> columns) {
+  Val indices = b.constant(b.i32, 0);
+  for (const CodeInput &input : inputs) {
+    if (!input.isGrid()) {
+      indices = indices | readUnits(input.expr, columns, input.position);
+      continue;
+    }
+    auto entries = llvm::map_to_vector(
+        columns, [&](int64_t column) { return grids.read(input, column); });
+    indices = indices | gatherUnits(entries, input.width, input.position);
+  }
+  return indices;
 }
 
 Val StepReader::lookup(DenseElementsAttr table, Val flatIndex) {

@@ -54,6 +54,20 @@ Val VectorIsa::permuteBytes(ArrayRef<uint8_t> table, Val indices, bool) const {
   return result;
 }
 
+Val VectorIsa::lookupBytes(ArrayRef<uint8_t> table, Val indices,
+                           Val highIndices, bool mayWrap) const {
+  if (int64_t(table.size()) <= getPermuteSize())
+    return permuteBytes(table, indices, mayWrap);
+  Emitter &b = indices.getEmitter();
+  size_t half = table.size() / 2;
+  Val lower = lookupBytes(table.take_front(half), indices, highIndices, true);
+  Val upper = lookupBytes(table.drop_front(half), indices, highIndices, true);
+  Val bit = half < 256 ? indices.as(b.i8) & int64_t(half)
+                       : highIndices.as(b.i8) & int64_t(half / 256);
+  return select(isEqual(bit, bit.like(0)), lower.as(b.i8), upper.as(b.i8))
+      .as(b.i32);
+}
+
 Val VectorIsa::spreadBits(Val word, std::array<int64_t, 4> shifts,
                           int64_t width, int64_t position) const {
   Val result = word.like(0);

@@ -77,11 +77,18 @@ public:
   virtual Val permuteBytes(ArrayRef<uint8_t> table, Val indices,
                            bool mayWrap) const;
 
+  /// Like `permuteBytes`, for a table of any size. An index of more than eight
+  /// bits continues in the same byte of `highIndices`.
+  Val lookupBytes(ArrayRef<uint8_t> table, Val indices, Val highIndices = {},
+                  bool mayWrap = false) const;
+
   /// Returns the word whose byte j holds, at `position`, the `width` bits that
   /// `word` has at `shifts[j]`. Its other bits are zero.
   virtual Val spreadBits(Val word, std::array<int64_t, 4> shifts, int64_t width,
                          int64_t position) const;
 
+  /// The longest table that `lookupWords` reads with one instruction.
+  virtual int64_t getWordPermuteSize() const { return 0; }
   /// Reads an i32 or f32 table at a word of indices.
   virtual Val lookupWords(DenseElementsAttr table, Val indices) const {
     return indices.getEmitter().lookup(table, indices);

@@ -44,6 +44,7 @@ public:
                    bool mayWrap) const override;
   Val spreadBits(Val word, std::array<int64_t, 4> shifts, int64_t width,
                  int64_t position) const override;
+  int64_t getWordPermuteSize() const override { return getLanes(); }
   Val lookupWords(DenseElementsAttr table, Val indices) const override;
 
 private:
@@ -81,18 +82,19 @@ static Schedule tune(Schedule s, const char *name) {
 
 Schedule X86Isa::getIntegerSchedule(bool severalGroups) const {
   if (wide)
-    return tune({{{2, 1}, {2, 2}, {2, 4}, {1, 8}},
+    return tune({{{1, 1}, {1, 2}, {2, 3}, {2, 4}, {2, 5}},
                  {2, severalGroups ? 5 : 6},
                  20 << 10,
                  48},
                 "BQI");
-  return tune({{{2, 1}, {2, 2}, {2, 4}}, {2, 4}, 16 << 10, 64}, "BQI");
+  return tune({{{2, 1}, {2, 2}, {2, 3}, {2, 4}}, {2, 4}, 16 << 10, 64}, "BQI");
 }
 
 Schedule X86Isa::getFloatSchedule() const {
   if (wide)
-    return tune({{{4, 1}, {2, 4}, {2, 8}}, {2, 8}, 24 << 10, 16}, "BQF");
-  return tune({{{4, 1}, {2, 5}}, {2, 6}, 16 << 10, 20}, "BQF");
+    return tune({{{1, 1}, {2, 2}, {2, 4}, {2, 7}}, {2, 8}, 24 << 10, 16},
+                "BQF");
+  return tune({{{2, 1}, {2, 3}, {2, 5}}, {2, 6}, 16 << 10, 20}, "BQF");
 }
 
 /// `vpmaddubsw` sums pairs of products in 16 bits, and saturates.

@@ -24,6 +24,7 @@ public:
   Val emit(ExprAttr expr, Element element);
 
 protected:
+  virtual Val emitNew(ExprAttr expr, Element element);
   /// Returns the field's bits, in the low end of an i32 that is otherwise zero.
   virtual Val readField(ExprAttr field, Element element) = 0;
   virtual Val lookup(DenseElementsAttr table, Val flatIndex) {
@@ -34,7 +35,6 @@ protected:
   const FormatFacts &facts;
 
 private:
-  Val emitNew(ExprAttr expr, Element element);
   Val emitOperator(ExprAttr expr, Val lhs, Val rhs);
 
   DenseMap<std::pair<ExprAttr, int64_t>, Val> emitted;

@@ -1,24 +1,11 @@
-//===- ByteDecoder.cpp - Decodes integer codes, four at a time ------------===//
+//===- GridReader.cpp - Looks up codebook entries -------------------------===//
 
-#include "BQToVector/ByteDecoder.h"
+#include "BQToVector/GridReader.h"
+
+#include "BQToVector/StepReader.h"
 
 using namespace mlir;
 using namespace mlir::bq;
-
-/// Looks up each byte, whose index continues in the same byte of `highIndex`.
-/// A long table is a tree of blends over the target's permutes.
-Val ByteDecoder::lookupBytes(ArrayRef<uint8_t> table, Val lowIndex,
-                             Val highIndex, bool mayWrap) {
-  if (int64_t(table.size()) <= isa.getPermuteSize())
-    return isa.permuteBytes(table, lowIndex, mayWrap);
-  size_t half = table.size() / 2;
-  Val lower = lookupBytes(table.take_front(half), lowIndex, highIndex, true);
-  Val upper = lookupBytes(table.drop_front(half), lowIndex, highIndex, true);
-  Val bit = half < 256 ? lowIndex.as(b.i8) & int64_t(half)
-                       : highIndex.as(b.i8) & int64_t(half / 256);
-  return select(isEqual(bit, bit.like(0)), lower.as(b.i8), upper.as(b.i8))
-      .as(b.i32);
-}
 
 /// Returns a grid with its entries replaced by their places in the dictionary,
 /// and some columns of each row packed into an integer. `getShift` gives where
@@ -43,14 +30,14 @@ compressGrid(const CodeInput &grid,
 }
 
 /// Looks up four of each row's indices at once, with a byte for each.
-Bits ByteDecoder::permuteGrid(const CodeInput &grid, int64_t column,
-                              int64_t gridColumn) {
+Bits GridReader::permuteGrid(const CodeInput &grid, int64_t column,
+                             int64_t gridColumn) {
   ExprAttr index = grid.expr.getOperand(0);
   int64_t group = std::min<int64_t>(reader.getFacts().getGroupSize(index), 8);
   int64_t first = column - column % (4 * group);
   int64_t perByte = 8 / grid.width, part = gridColumn / perByte;
 
-  Val &word = gridWords[{grid.expr, first, part}];
+  Val &word = words[{grid.expr, first, part}];
   if (!word) {
     int64_t columns[] = {first, first + group, first + 2 * group,
                          first + 3 * group};
@@ -61,9 +48,8 @@ Bits ByteDecoder::permuteGrid(const CodeInput &grid, int64_t column,
           return at % perByte * grid.width;
         });
     Val low = reader.readUnits(index, columns);
-    word = lookupBytes(table, low,
-                       reader.readUnits(index, columns, 0, /*firstBit=*/8),
-                       /*mayWrap=*/false);
+    word = reader.getIsa().lookupBytes(
+        table, low, reader.readUnits(index, columns, 0, /*firstBit=*/8));
   }
   return {word,
           (column - first) / group * 8 + gridColumn % perByte * grid.width};
@@ -71,13 +57,13 @@ Bits ByteDecoder::permuteGrid(const CodeInput &grid, int64_t column,
 
 /// Looks up one index of each row, fetching eight columns as the nibbles of a
 /// word. Adjacent columns get adjacent bytes.
-Bits ByteDecoder::gatherGrid(const CodeInput &grid, int64_t column,
-                             int64_t gridColumn) {
+Bits GridReader::gatherGrid(const CodeInput &grid, int64_t column,
+                            int64_t gridColumn) {
   ExprAttr index = grid.expr.getOperand(0);
   int64_t first = column - column % reader.getFacts().getGroupSize(index);
   auto getShift = [](int64_t at) { return at % 4 * 8 + at % 8 / 4 * 4; };
 
-  Val &word = gridWords[{grid.expr, first, gridColumn / 8}];
+  Val &word = words[{grid.expr, first, gridColumn / 8}];
   if (!word) {
     auto table =
         compressGrid<int32_t>(grid, [&](int64_t at) -> std::optional<int64_t> {
@@ -85,45 +71,21 @@ Bits ByteDecoder::gatherGrid(const CodeInput &grid, int64_t column,
             return std::nullopt;
           return getShift(at);
         });
-    word = isa.lookupWords(b.getI32TensorAttr(table),
-                           reader.evaluate(index, column));
+    word =
+        reader.getIsa().lookupWords(reader.getEmitter().getI32TensorAttr(table),
+                                    reader.evaluate(index, column));
   }
   return {word, getShift(gridColumn)};
 }
 
-Bits ByteDecoder::readGrid(const CodeInput &grid, int64_t column) {
+Bits GridReader::read(const CodeInput &grid, int64_t column) {
   // Up to this many permutes are faster than the gathers that they replace.
   constexpr int64_t kMaxPermutes = 16;
   int64_t gridColumn =
       reader.getFacts().getRange(grid.expr.getOperand(1), column).min;
   int64_t rows = grid.expr.getTable().getType().getDimSize(0);
-  return rows <= kMaxPermutes * isa.getPermuteSize() &&
-                 isa.getPermuteSize() > 16
+  return rows <= kMaxPermutes * reader.getIsa().getPermuteSize() &&
+                 reader.getIsa().getPermuteSize() > 16
              ? permuteGrid(grid, column, gridColumn)
              : gatherGrid(grid, column, gridColumn);
-}
-
-Val ByteDecoder::decode(int64_t quad) {
-  auto columns = llvm::to_vector(llvm::seq(4 * quad, 4 * quad + 4));
-  Val word = b.constant(b.i32, 0);
-  if (form.inputs.empty()) {
-    for (int64_t column : columns)
-      word = word | (reader.evaluate(form.code, column) + form.bias)
-                        << column % 4 * 8;
-    return word;
-  }
-
-  for (const CodeInput &input : form.inputs) {
-    if (!input.isGrid()) {
-      word = word | reader.readUnits(input.expr, columns, input.position);
-      continue;
-    }
-    SmallVector<Bits, 4> entries;
-    for (int64_t column : columns)
-      entries.push_back(readGrid(input, column));
-    word = word | reader.gatherUnits(entries, input.width, input.position);
-  }
-  return form.bytes.empty()
-             ? word
-             : lookupBytes(form.bytes, word, {}, /*mayWrap=*/false);
 }
