@@ -222,15 +222,6 @@ llvm::Expected<IntegerForm> IntegerForm::get(const PackedLayout &layout) {
   return llvm::createStringError(firstReason);
 }
 
-FloatForm FloatForm::get(const PackedLayout &layout) {
-  FormatFacts facts(kStepColumns);
-  Terms terms = Expander(facts, kStepColumns, /*keepConstants=*/true)
-                    .expand(layout.getValue());
-  if (terms.size() != 1 || !terms[0].code)
-    return {nullptr, layout.getValue()};
-  return {terms[0].scale, terms[0].code.toFloat()};
-}
-
 static bool isExactInBF16(ExprAttr code, const FormatFacts &facts) {
   if (code.getKind() == ExprKind::FromBits && code.getBitsType().isBF16())
     return true;
@@ -239,6 +230,16 @@ static bool isExactInBF16(ExprAttr code, const FormatFacts &facts) {
            return std::isnan(value) ||
                   (llvm::bit_cast<uint32_t>(float(value)) & 0xFFFF) == 0;
          });
+}
+
+FloatForm FloatForm::get(const PackedLayout &layout, bool inBF16) {
+  FormatFacts facts(kStepColumns);
+  Terms terms = Expander(facts, kStepColumns, /*keepConstants=*/true)
+                    .expand(layout.getValue());
+  if (terms.size() != 1 || !terms[0].code ||
+      (inBF16 && !isExactInBF16(terms[0].code, facts)))
+    return {nullptr, layout.getValue()};
+  return {terms[0].scale, terms[0].code.toFloat()};
 }
 
 Precision bq::getCodePrecision(const PackedLayout &layout) {

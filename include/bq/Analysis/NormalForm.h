@@ -42,7 +42,9 @@ struct IntegerForm {
 /// A normal form `scale * code` that every format has, since the code may be
 /// the whole value.
 struct FloatForm {
-  static FloatForm get(const PackedLayout &layout);
+  /// With `inBF16`, splits off a scale only if bf16 then holds the code
+  /// exactly.
+  static FloatForm get(const PackedLayout &layout, bool inBF16);
 
   /// A float that is constant over a step, or null.
   ExprAttr scale;

@@ -15,9 +15,9 @@ class FloatProduct : public Product {
 public:
   FloatProduct(const VectorIsa &isa, const PackedLayout &layout,
                Precision precision)
-      : isa(isa), layout(layout), form(FloatForm::get(layout)),
-        precision(precision),
-        inPairs(precision == Precision::BF16 && isa.hasBF16Dot()) {}
+      : isa(isa), layout(layout), precision(precision),
+        inPairs(precision == Precision::BF16 && isa.hasBF16Dot()),
+        form(FloatForm::get(layout, inPairs)) {}
 
   StringRef getName() const override {
     return inPairs ? "bf16 dot products" : "f32 products";
@@ -53,9 +53,9 @@ private:
 
   const VectorIsa &isa;
   const PackedLayout &layout;
-  FloatForm form;
   Precision precision;
   bool inPairs;
+  FloatForm form;
 };
 
 } // namespace

@@ -5,10 +5,6 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-static int64_t knob(const char *name, int64_t value) {
-  return getenv(name) ? atol(getenv(name)) : value;
-}
-
 Batch::Batch(const Kernel &kernel, const Product &product)
     : kernel(kernel), product(product), schedule(product.getSchedule()),
       steps(PackedLayout::getStepCount(kernel.type)) {
@@ -60,7 +56,7 @@ void MatmulTask::storeResults(Val firstToken, Val count, Address sums) {
 
 void MatmulTask::emitStreaming() {
   // Far enough ahead to cover the latency of DRAM and of a page walk.
-  int64_t kPrefetchBytes = knob("BQD", 8192);
+  constexpr int64_t kPrefetchBytes = 8192;
   int64_t panelBytes = Panels::getPanelBytes(batch.kernel);
   int64_t distance =
       std::min(kPrefetchBytes * kPanelRows / batch.getRows(tile), panelBytes);
@@ -72,9 +68,8 @@ void MatmulTask::emitStreaming() {
   Emitter::Carried totals = b.loop(
       b.index(0), b.index(batch.steps), 1, zeros,
       [&](Val step, Emitter::Carried sums) {
-        if (distance)
-          panels.prefetch(step * bytesPerStep + distance, b.index(0),
-                          llvm::divideCeilSigned(bytesPerStep, kCacheLine));
+        panels.prefetch(step * bytesPerStep + distance, b.index(0),
+                        llvm::divideCeilSigned(bytesPerStep, kCacheLine));
         SmallVector<WeightOperands> strips = decodeStep(step);
         batch.product.accumulate(strips,
                                  getRecords(b.index(0), tile.tokens,

@@ -64,37 +64,20 @@ static Val call(StringRef name, Val like, ValueRange operands) {
           .getResult(0));
 }
 
-static Schedule tune(Schedule s, const char *name) {
-  if (const char *e = getenv(name)) {
-    SmallVector<StringRef> p;
-    StringRef(e).split(p, ',');
-    auto n = [&](size_t i) { return int64_t(atol(p[i].str().c_str())); };
-    s.staged = {n(0), n(1)};
-    s.stagedBytes = n(2) << 10;
-    s.stagedTiles = n(3);
-    if (p.size() > 4)
-      s.streaming.clear();
-    for (size_t i = 4; i < p.size(); i += 2)
-      s.streaming.push_back({n(i), n(i + 1)});
-  }
-  return s;
-}
-
 Schedule X86Isa::getIntegerSchedule(bool severalGroups) const {
-  if (wide)
-    return tune({{{1, 1}, {1, 2}, {2, 3}, {2, 4}, {2, 5}},
-                 {2, severalGroups ? 5 : 6},
-                 20 << 10,
-                 48},
-                "BQI");
-  return tune({{{2, 1}, {2, 2}, {2, 3}, {2, 4}}, {2, 4}, 16 << 10, 64}, "BQI");
+  if (!wide)
+    return {{{2, 1}, {2, 2}, {2, 3}, {2, 4}}, {1, 4}, 16 << 10, 64};
+  // One strip is one sequential stream, which memory serves best.
+  return {{{1, 1}, {1, 2}, {2, 3}, {2, 4}, {2, 5}},
+          {2, severalGroups ? 5 : 6},
+          20 << 10,
+          48};
 }
 
 Schedule X86Isa::getFloatSchedule() const {
-  if (wide)
-    return tune({{{1, 1}, {2, 2}, {2, 4}, {2, 7}}, {2, 8}, 24 << 10, 16},
-                "BQF");
-  return tune({{{2, 1}, {2, 3}, {2, 5}}, {2, 6}, 16 << 10, 20}, "BQF");
+  if (!wide)
+    return {{{2, 1}, {2, 3}, {2, 5}}, {2, 6}, 16 << 10, 20};
+  return {{{1, 1}, {2, 2}, {2, 4}, {2, 7}}, {2, 8}, 24 << 10, 16};
 }
 
 /// `vpmaddubsw` sums pairs of products in 16 bits, and saturates.
