@@ -65,7 +65,7 @@ CeilingMeter::CeilingMeter(const CpuTarget &target, unsigned threads,
     : pool(pthreadpool_create(threads)), memory(memory) {
   SmallVector<Probe> readers;
   for (size_t streams : {1, 2, 4, 8})
-    for (size_t prefetchBytes : {0, 512, 2048})
+    for (size_t prefetchBytes : {0, 1024, 8192})
       readers.push_back([=, this] {
         return measureRate(kChunkBytes, [&] {
           readMemory(takeChunk(), kChunkBytes, streams, prefetchBytes);
