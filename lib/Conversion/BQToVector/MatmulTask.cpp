@@ -129,6 +129,14 @@ Val MatmulTask::getChunkSteps(Val chunk) {
   return min(b.index(batch.steps) - chunk * batch.chunkSteps, batch.chunkSteps);
 }
 
+/// Fetches one step's share of a tile's records, which are contiguous.
+void MatmulTask::prefetchRecords(Val token, Val chunk, Val step) {
+  int64_t share = tile.tokens * batch.product.getRecordBytes();
+  Address first = batch.getRecord(token, chunk, b.index(0)) + step * share;
+  for (int64_t offset = 0; offset < share; offset += kCacheLine)
+    (first + offset).prefetch(/*soon=*/true);
+}
+
 void MatmulTask::multiplyChunk(Val chunk, Val firstToken, Val tokens) {
   // The steps of the full tiles share out the fetching of the next chunk, so
   // that reading memory overlaps the arithmetic.
@@ -143,14 +151,15 @@ void MatmulTask::multiplyChunk(Val chunk, Val firstToken, Val tokens) {
         isFirst = isEqual(token, b.index(0));
     Val fetchFrom = ahead + token / tile.tokens * getChunkSteps(chunk) * share;
     auto multiplyFullTile = [&](bool decodes) {
-      multiplyTile(chunk, firstToken + token, tile.tokens,
-                   getPartialSums(token), [&](Val step) {
-                     b.loop(b.index(0), share, kCacheLine, [&](Val offset) {
-                       panels.prefetch(fetchFrom, step * share + offset, 1);
-                     });
-                     return decodes ? decodeAndStage(chunk, step)
-                                    : loadStaged(step);
-                   });
+      multiplyTile(
+          chunk, firstToken + token, tile.tokens, getPartialSums(token),
+          [&](Val step) {
+            b.loop(b.index(0), share, kCacheLine, [&](Val offset) {
+              panels.prefetch(fetchFrom, step * share + offset, 1);
+            });
+            prefetchRecords(firstToken + token + tile.tokens, chunk, step);
+            return decodes ? decodeAndStage(chunk, step) : loadStaged(step);
+          });
     };
     b.when(isFirst, [&] { multiplyFullTile(/*decodes=*/true); });
     b.when((b.index(0) < token) & isEqual(count, b.index(tile.tokens)),

@@ -66,6 +66,7 @@ private:
   void
   multiplyTile(Val chunk, Val token, int64_t count, Address sums,
                function_ref<SmallVector<WeightOperands>(Val step)> getWeights);
+  void prefetchRecords(Val token, Val chunk, Val step);
   void multiplyChunk(Val chunk, Val firstToken, Val tokens);
   Address getStaged(Val stepInChunk, int64_t strip, int64_t operand) const {
     return staged +

@@ -71,7 +71,7 @@ Schedule X86Isa::getIntegerSchedule(bool severalGroups) const {
   return {{{1, 1}, {1, 2}, {2, 3}, {2, 4}, {2, 5}},
           {2, severalGroups ? 5 : 6},
           20 << 10,
-          48};
+          24};
 }
 
 Schedule X86Isa::getFloatSchedule() const {
