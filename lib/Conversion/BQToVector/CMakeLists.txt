@@ -14,5 +14,6 @@ bq_add_library(BQToVector
   StepReader.cpp
   Transpose.cpp
   VectorIsa.cpp
+  WordEmitter.cpp
   X86Isa.cpp
   LINK BQAnalysis BQEmit BQTarget)

@@ -8,31 +8,7 @@ using namespace mlir;
 using namespace mlir::bq;
 
 StepReader::StepReader(const Kernel &kernel, StepAddress address)
-    : ExprEmitter(address.rowInPanel.getEmitter(), kernel.facts),
-      kernel(kernel), address(address) {}
-
-Val StepReader::evaluate(ExprAttr expr, int64_t column) {
-  return emit(expr, {.known = column}).broadcast(getIsa().getLanes());
-}
-
-/// A float that depends on a few bits is one permute, however it is written.
-Val StepReader::emitNew(ExprAttr expr, Element element) {
-  const CodeTable *table =
-      expr.getFloating() ? getFacts().getTable(expr) : nullptr;
-  if (!table)
-    return ExprEmitter::emitNew(expr, element);
-  // Two permutes and a blend still beat the gather that a grid would need.
-  bool hasGrid = llvm::any_of(table->inputs, std::mem_fn(&CodeInput::isGrid));
-  if (int64_t(table->values.size()) >
-      getIsa().getWordPermuteSize() * (hasGrid ? 2 : 1))
-    return ExprEmitter::emitNew(expr, element);
-  auto values = llvm::to_vector_of<float>(table->values);
-  return getIsa().lookupWords(
-      DenseElementsAttr::get(
-          RankedTensorType::get(int64_t(values.size()), b.f32),
-          ArrayRef(values)),
-      readIndices(table->inputs, element.known));
-}
+    : WordEmitter(kernel, address.rowInPanel.getEmitter()), address(address) {}
 
 Val StepReader::readIndices(ArrayRef<CodeInput> inputs,
                             ArrayRef<int64_t> columns) {
@@ -47,12 +23,6 @@ Val StepReader::readIndices(ArrayRef<CodeInput> inputs,
     indices = indices | gatherUnits(entries, input.width, input.position);
   }
   return indices;
-}
-
-Val StepReader::lookup(DenseElementsAttr table, Val flatIndex) {
-  if (isa<VectorType>(flatIndex.getType()))
-    return getIsa().lookupWords(table, flatIndex);
-  return b.lookup(table, flatIndex);
 }
 
 Val StepReader::load(const Slot &slot, Container container) {

@@ -5,18 +5,15 @@
 
 #include "BQToVector/GridReader.h"
 #include "BQToVector/Panels.h"
-#include "Emit/ExprEmitter.h"
+#include "BQToVector/WordEmitter.h"
 
 namespace mlir::bq {
 
 /// Evaluates expressions over a layout's slots, for one step of one strip: as
 /// many rows of a panel as the target has lanes.
-class StepReader : public ExprEmitter {
+class StepReader : public WordEmitter {
 public:
   StepReader(const Kernel &kernel, StepAddress address);
-
-  /// The value of an expression at a column of the step, in each row.
-  Val evaluate(ExprAttr expr, int64_t column);
 
   /// Returns a word with one unit of 8, 16 or 32 bits for each of `columns`.
   /// Each holds the slot's bits from `firstBit` up, moved to `position`.
@@ -26,20 +23,16 @@ public:
   /// Likewise, with the index into a code table in each unit.
   Val readIndices(ArrayRef<CodeInput> inputs, ArrayRef<int64_t> columns);
 
-  Emitter &getEmitter() const { return b; }
-  const StepFacts &getFacts() const { return kernel.facts; }
-  const VectorIsa &getIsa() const { return kernel.isa; }
-
 private:
-  Val emitNew(ExprAttr expr, Element element) override;
+  Val readIndex(ArrayRef<CodeInput> inputs, int64_t column) override {
+    return readIndices(inputs, column);
+  }
   Val readField(ExprAttr field, Element element) override {
     return readUnits(field, element.known);
   }
-  Val lookup(DenseElementsAttr table, Val flatIndex) override;
   Val gatherUnits(ArrayRef<Bits> sources, int64_t width, int64_t position);
   Val load(const Slot &slot, Container container);
 
-  const Kernel &kernel;
   StepAddress address;
   GridReader grids{*this};
   DenseMap<std::pair<int64_t, int64_t>, Val> containers;
