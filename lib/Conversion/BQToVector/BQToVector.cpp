@@ -230,7 +230,7 @@ Value VectorLowering::lowerMatmul(Operation *op, Value input,
   Epilogue epilogue(op->getResult(0));
   Value result = epilogue.getResult();
   builder.setInsertionPoint(result.getDefiningOp());
-  for (Value operand : epilogue.getOperandsWithRows())
+  for (Value operand : epilogue.getTensorsWithRows())
     requireSameRows(
         input, operand,
         "a matmul's result meets a tensor with another number of rows");
@@ -251,9 +251,7 @@ Value VectorLowering::lowerMatmul(Operation *op, Value input,
       },
       epilogue.getSignature());
 
-  result.replaceAllUsesWith(toTensor(results));
-  for (Operation *absorbed : llvm::reverse(epilogue.getOps()))
-    absorbed->erase();
+  epilogue.replaceWith(toTensor(results), input);
   return nullptr;
 }
 

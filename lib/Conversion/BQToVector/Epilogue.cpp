@@ -3,8 +3,8 @@
 #include "BQToVector/Epilogue.h"
 
 #include "BQToVector/Memory.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -14,58 +14,87 @@ static bool isSupportedFloat(Type type) {
   return type.isF32() || type.isF16() || type.isBF16();
 }
 
-/// Whether every op of a body has the same meaning on vectors, and is safe on
-/// the lanes past the end of a row.
-static bool isVectorizable(linalg::LinalgOp op) {
+/// Returns null unless `value` is a constant number.
+static TypedAttr getConstant(Value value) {
+  TypedAttr constant;
+  matchPattern(value, m_Constant(&constant));
+  return constant;
+}
+
+/// Whether an op has the same meaning on vectors, and is safe on the lanes past
+/// the end of a row.
+static bool isVectorizable(Operation &op) {
+  if (op.getNumResults() != 1 ||
+      !op.getResult(0).getType().isIntOrIndexOrFloat())
+    return false;
+  return getConstant(op.getResult(0)) ||
+         (OpTrait::hasElementwiseMappableTraits(&op) && isPure(&op));
+}
+
+static bool hasVectorizableBody(linalg::LinalgOp op) {
   Block *body = op.getBlock();
   auto isAvailable = [&](Value value) {
-    return value.getParentBlock() == body || matchPattern(value, m_Constant());
+    return value.getParentBlock() == body || getConstant(value);
   };
   return !op.payloadUsesValueFromOperand(op.getDpsInitOperand(0)) &&
+         llvm::all_of(body->without_terminator(), isVectorizable) &&
          llvm::all_of(*body, [&](Operation &inner) {
-           return llvm::all_of(inner.getOperands(), isAvailable) &&
-                  (&inner == body->getTerminator() ||
-                   matchPattern(&inner, m_Constant()) ||
-                   (OpTrait::hasElementwiseMappableTraits(&inner) &&
-                    isPure(&inner) && inner.getNumResults() == 1));
+           return llvm::all_of(inner.getOperands(), isAvailable);
          });
 }
 
-Epilogue::Epilogue(Value product) : result(product) {
-  while (!result.use_empty() && llvm::all_equal(result.getUsers())) {
-    auto op = dyn_cast<linalg::LinalgOp>(*result.user_begin());
-    if (!op || op->getBlock() != result.getParentBlock() || !tryToAppend(op))
+/// Returns the linalg op that alone reads the elements of `matrix`, or null.
+static linalg::LinalgOp getOnlyReader(Value matrix) {
+  auto readers = llvm::make_filter_range(matrix.getUsers(), [](Operation *op) {
+    auto dim = dyn_cast<tensor::DimOp>(op);
+    return !dim || dim.getConstantIndex() != 0;
+  });
+  if (readers.empty() || !llvm::all_equal(readers))
+    return nullptr;
+  return dyn_cast<linalg::LinalgOp>(*readers.begin());
+}
+
+Epilogue::Epilogue(Value product) : product(product), result(product) {
+  while (linalg::LinalgOp op = getOnlyReader(result))
+    if (op->getBlock() != result.getParentBlock() || !tryToAppend(op))
       break;
-  }
+}
+
+/// Whether a kernel can read `tensor` through `map`. A static number of columns
+/// is one that the verifier has checked.
+static bool isReadable(Value tensor, AffineMap map) {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  return type && isSupportedFloat(type.getElementType()) &&
+         map.isProjectedPermutation() &&
+         (type.getRank() < 2 || map.isIdentity()) &&
+         !(map.isFunctionOfDim(1) && type.isDynamicDim(type.getRank() - 1));
 }
 
 std::optional<Epilogue::Operand> Epilogue::classify(linalg::LinalgOp op,
                                                     OpOperand *operand) const {
   Value tensor = operand->get();
   AffineMap map = op.getMatchingIndexingMap(operand);
+  if (!isReadable(tensor, map))
+    return std::nullopt;
   if (tensor == result)
-    return map.isIdentity() ? std::optional(Operand()) : std::nullopt;
-  if (auto broadcast = tensor.getDefiningOp<linalg::BroadcastOp>()) {
+    return Operand();
+
+  auto broadcast =
+      map.isIdentity() ? tensor.getDefiningOp<linalg::BroadcastOp>() : nullptr;
+  if (broadcast) {
     tensor = broadcast.getInput();
     map = map.dropResults(broadcast.getDimensions());
   }
-
-  auto type = dyn_cast<RankedTensorType>(tensor.getType());
-  if (!type || !isSupportedFloat(type.getElementType()) ||
-      !map.isProjectedPermutation() ||
-      (map.getNumResults() == 2 && !map.isIdentity()))
-    return std::nullopt;
-  Operand classified{tensor, map.isFunctionOfDim(0), map.isFunctionOfDim(1)};
-  if (classified.byColumn && type.isDynamicDim(type.getRank() - 1))
-    return std::nullopt;
-  return classified;
+  return Operand{tensor, map.isFunctionOfDim(0), map.isFunctionOfDim(1),
+                 broadcast};
 }
 
 bool Epilogue::tryToAppend(linalg::LinalgOp op) {
   if (op->getNumResults() != 1 || op.getNumLoops() != 2 ||
       op.getNumParallelLoops() != 2 ||
       !op.getMatchingIndexingMap(op.getDpsInitOperand(0)).isIdentity() ||
-      !isVectorizable(op))
+      !llvm::is_contained(op.getDpsInputs(), result) ||
+      !hasVectorizableBody(op))
     return false;
   auto type = cast<ShapedType>(op->getResult(0).getType());
   if (type.getShape() != cast<ShapedType>(result.getType()).getShape() ||
@@ -93,12 +122,35 @@ SmallVector<Value> Epilogue::getOperands() const {
   return tensors;
 }
 
-SmallVector<Value> Epilogue::getOperandsWithRows() const {
-  SmallVector<Value> tensors;
-  for (const Operand &operand : operands)
+SetVector<Value> Epilogue::getTensorsWithRows() const {
+  SetVector<Value> tensors;
+  for (Operand operand : operands) {
     if (operand.byToken)
-      tensors.push_back(operand.tensor);
+      tensors.insert(operand.tensor);
+    if (operand.broadcast)
+      tensors.insert(operand.broadcast.getInit());
+  }
+  for (linalg::LinalgOp op : ops)
+    tensors.insert(op.getDpsInits().front());
   return tensors;
+}
+
+void Epilogue::replaceWith(Value replacement, Value rowSource) {
+  result.replaceAllUsesWith(replacement);
+  // Once its reader is gone, a value is only asked for its number of rows.
+  for (Operation *op : llvm::reverse(ops)) {
+    op->getResult(0).replaceAllUsesWith(rowSource);
+    op->erase();
+  }
+  product.replaceAllUsesWith(rowSource);
+
+  // Bufferization would make even an unused broadcast write its result.
+  SetVector<Operation *> broadcasts;
+  for (const Operand &operand : operands)
+    if (operand.broadcast && operand.broadcast->use_empty())
+      broadcasts.insert(operand.broadcast);
+  for (Operation *broadcast : broadcasts)
+    broadcast->erase();
 }
 
 std::string Epilogue::getSignature() const {
@@ -107,14 +159,14 @@ std::string Epilogue::getSignature() const {
   for (const Operand &operand : operands)
     os << bool(operand.tensor) << operand.byToken << operand.byColumn;
   for (linalg::LinalgOp op : ops) {
+    os << '|' << op.getNumDpsInputs();
     DenseMap<Value, size_t> numbers;
     for (Value argument : op.getBlock()->getArguments())
       numbers.try_emplace(argument, numbers.size());
     for (Operation &inner : *op.getBlock()) {
       os << ';' << inner.getName() << inner.getAttrDictionary();
       for (Value value : inner.getOperands()) {
-        Attribute constant;
-        if (matchPattern(value, m_Constant(&constant)))
+        if (TypedAttr constant = getConstant(value))
           os << ' ' << constant;
         else
           os << " %" << numbers.lookup(value);
@@ -136,14 +188,13 @@ static Val applyBody(linalg::LinalgOp op, ArrayRef<Val> inputs, int64_t lanes) {
        llvm::zip(op.getBlock()->getArguments(), inputs))
     vectors[argument] = input;
   auto getVector = [&](Value scalar) -> Value {
-    TypedAttr constant;
-    return (matchPattern(scalar, m_Constant(&constant)) ? b.constant(constant)
-                                                        : vectors.at(scalar))
+    TypedAttr constant = getConstant(scalar);
+    return (constant ? b.constant(constant) : vectors.at(scalar))
         .broadcast(lanes);
   };
 
   for (Operation &inner : op.getBlock()->without_terminator()) {
-    if (matchPattern(&inner, m_Constant()))
+    if (getConstant(inner.getResult(0)))
       continue;
     Type type = VectorType::get(lanes, inner.getResult(0).getType());
     Operation *wide =

@@ -4,7 +4,7 @@
 #define BQ_LIB_CONVERSION_BQTOVECTOR_EPILOGUE_H
 
 #include "Emit/Emitter.h"
-#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::bq {
 
@@ -16,12 +16,11 @@ public:
   explicit Epilogue(Value product);
 
   Value getResult() const { return result; }
-  ArrayRef<linalg::LinalgOp> getOps() const { return ops; }
 
   /// The other tensors that the chain reads.
   SmallVector<Value> getOperands() const;
-  /// Those of them that have a row for each token.
-  SmallVector<Value> getOperandsWithRows() const;
+  /// The operands and destinations that must have a row for each token.
+  SetVector<Value> getTensorsWithRows() const;
 
   /// Equal for chains that compute the same.
   std::string getSignature() const;
@@ -29,19 +28,25 @@ public:
   /// Maps results of a token, from `column` on. `buffers` hold the operands.
   Val apply(Val products, ValueRange buffers, Val token, Val column) const;
 
+  /// Erases the chain, and leaves the product without uses. `rowSource` is a
+  /// tensor with as many rows that exists before the product.
+  void replaceWith(Value replacement, Value rowSource);
+
 private:
   /// How an operand is indexed. The running value has no tensor.
   struct Operand {
     Value tensor;
     bool byToken = false;
     bool byColumn = false;
+    /// The op through which the chain reads `tensor`, if any.
+    linalg::BroadcastOp broadcast;
   };
 
   std::optional<Operand> classify(linalg::LinalgOp op,
                                   OpOperand *operand) const;
   bool tryToAppend(linalg::LinalgOp op);
 
-  Value result;
+  Value product, result;
   SmallVector<linalg::LinalgOp> ops;
   /// The inputs of all the ops, in order.
   SmallVector<Operand> operands;
