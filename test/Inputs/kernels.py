@@ -70,15 +70,18 @@ class Kernels:
         status = self.library["k_" + function](*arguments)
         assert status == 0, self.library.k_last_error().decode()
 
-    def run(self, operation, weight, threads, inputs, shape):
+    def get_context(self, threads):
         if threads not in self.contexts:
             context = ctypes.c_void_p()
             options = Options(threads=threads)
             self.call("create", ctypes.byref(options), ctypes.byref(context))
             self.contexts[threads] = context
+        return self.contexts[threads]
+
+    def run(self, operation, weight, threads, inputs, shape):
         function = operation + "_" + re.sub("[^A-Za-z0-9]", "_", weight.name)
         result = fenced(*shape)
-        self.call(function, self.contexts[threads], *inputs, address(result))
+        self.call(function, self.get_context(threads), *inputs, address(result))
         assert (result.view(np.uint32) != UNWRITTEN).all(), f"{function} left a gap"
         return result
 

@@ -32,6 +32,43 @@ func.func @compute(%x: tensor<?x256xf32>, %w: !bq.tensor<8x256, q4_k>) -> (tenso
   return %y, %v : tensor<?x8xf32>, tensor<8x256xf32>
 }
 
+// CHECK-LABEL: @halves
+func.func @halves(%x: tensor<?x64xf16>, %z: tensor<2x64xbf16>, %w: !bq.tensor<8x64, q4_0>)
+    -> (tensor<?x8xf32>, tensor<2x64xf32>, tensor<8x64xbf16>) {
+  // CHECK: bq.matmul %{{.*}}, %{{.*}} : tensor<?x64xf16>, !bq.tensor<8x64, q4_0>
+  %y = bq.matmul %x, %w : tensor<?x64xf16>, !bq.tensor<8x64, q4_0>
+  // CHECK: bq.round_activations %{{.*}} to int8 : tensor<2x64xbf16>
+  %r = bq.round_activations %z to int8 : tensor<2x64xbf16>
+  // CHECK: bq.dequantize %{{.*}} : !bq.tensor<8x64, q4_0> -> tensor<8x64xbf16>
+  %v = bq.dequantize %w : !bq.tensor<8x64, q4_0> -> tensor<8x64xbf16>
+  return %y, %r, %v : tensor<?x8xf32>, tensor<2x64xf32>, tensor<8x64xbf16>
+}
+
+// CHECK-LABEL: @gather
+func.func @gather(%w: !bq.tensor<8x64, q4_0>, %p: !bq.tensor<8x64, q4_0, packed>,
+                  %some: tensor<?xi32>, %three: tensor<3xi64>) -> (tensor<?x64xf32>, tensor<3x64xf16>) {
+  // CHECK: bq.gather %{{.*}}[%{{.*}}] : !bq.tensor<8x64, q4_0>, tensor<?xi32> -> tensor<?x64xf32>
+  %a = bq.gather %w[%some] : !bq.tensor<8x64, q4_0>, tensor<?xi32> -> tensor<?x64xf32>
+  // CHECK: bq.gather %{{.*}}[%{{.*}}] : !bq.tensor<8x64, q4_0, packed>, tensor<3xi64> -> tensor<3x64xf16>
+  %b = bq.gather %p[%three] : !bq.tensor<8x64, q4_0, packed>, tensor<3xi64> -> tensor<3x64xf16>
+  return %a, %b : tensor<?x64xf32>, tensor<3x64xf16>
+}
+
+// CHECK-LABEL: @experts
+// CHECK-SAME: !bq.tensor<1x8x64, q4_0>
+func.func @experts(%one: !bq.tensor<1x8x64, q4_0>, %bytes: tensor<24x36xi8>, %x: tensor<5x64xf32>,
+                   %e: tensor<?xi32>) -> (tensor<5x8xf32>, tensor<3x8x64xf32>) {
+  // CHECK: bq.from_bytes %{{.*}} : tensor<24x36xi8> -> !bq.tensor<3x8x64, q4_0>
+  %w = bq.from_bytes %bytes : tensor<24x36xi8> -> !bq.tensor<3x8x64, q4_0>
+  // CHECK: bq.pack %{{.*}} : !bq.tensor<3x8x64, q4_0>
+  %p = bq.pack %w : !bq.tensor<3x8x64, q4_0>
+  // CHECK: bq.expert_matmul %{{.*}}, %{{.*}}[%{{.*}}] : tensor<5x64xf32>, !bq.tensor<3x8x64, q4_0, packed>, tensor<?xi32>
+  %y = bq.expert_matmul %x, %p[%e] : tensor<5x64xf32>, !bq.tensor<3x8x64, q4_0, packed>, tensor<?xi32>
+  // CHECK: bq.dequantize %{{.*}} : !bq.tensor<3x8x64, q4_0> -> tensor<3x8x64xf32>
+  %v = bq.dequantize %w : !bq.tensor<3x8x64, q4_0> -> tensor<3x8x64xf32>
+  return %y, %v : tensor<5x8xf32>, tensor<3x8x64xf32>
+}
+
 func.func private @task(index, memref<64xi8>)
 
 // CHECK-LABEL: @bq.initialize
