@@ -8,6 +8,8 @@ using namespace mlir::bq;
 Batch::Batch(const Kernel &kernel, const Product &product)
     : kernel(kernel), product(product), schedule(product.getSchedule()),
       steps(PackedLayout::getStepCount(kernel.type)) {
+  assert(schedule.staged.tokens <= schedule.streaming.back().tokens + 1 &&
+         "a staged batch must fill its first tile");
   int64_t stagedStepBytes =
       getRows(schedule.staged) * product.getOperandCount() * 4;
   chunks =

@@ -16,6 +16,8 @@ Panels::Panels(const Kernel &kernel, Value weights, Val matrix, Val firstRow,
                int64_t rows)
     : kernel(kernel), weights(weights), matrix(matrix), firstRow(firstRow),
       panelCount(llvm::divideCeilSigned(rows, kPanelRows)) {
+  assert((rows % kPanelRows == 0 || kPanelRows % rows == 0) &&
+         "a task's rows must not straddle panels");
   if (kernel.type.getPacked())
     return;
   // Long enough to repay the call, and short enough for the first-level cache.

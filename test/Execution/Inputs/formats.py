@@ -1,4 +1,4 @@
-"""Usage: formats.py TARGET. Runs every GGUF format in every precision."""
+"""Usage: formats.py TARGET [PRECISION...]. Runs every GGUF format."""
 
 import contextlib
 import sys
@@ -10,7 +10,7 @@ from kernels import Kernels
 from weights import FORMATS, any_finite, block_elements, moderate, quantized
 
 
-def main(target):
+def main(target, *precisions):
     rng = np.random.default_rng(0)
     ordinary, extreme = [], []
     for kind in FORMATS:
@@ -23,7 +23,7 @@ def main(target):
             values = gaussian(rng, *shape)
             ordinary.append(quantized(f"{kind.name}.quantized", kind, values))
 
-    for precision in PRECISIONS:
+    for precision in precisions or PRECISIONS:
         print(f"{precision} activations on {target}", flush=True)
         with Kernels(ordinary + extreme, target, precision) as kernels:
             for weight in ordinary + extreme:
