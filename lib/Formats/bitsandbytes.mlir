@@ -6,4 +6,6 @@ bq.declare "nf4" = #bq.format<elements = 64, bytes = 36,
   codes = #nf4_codes,
   absmax = f32 at 0,
   q = u4 at 32 + (i xor 1) * 4,
-  value = absmax * codes[q]>
+  value = absmax * codes[q],
+  store absmax = greatest(abs(x)),
+  store q = nearest(codes, select(absmax eq 0, 0, x / absmax))>

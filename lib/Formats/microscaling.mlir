@@ -2,13 +2,16 @@
 // make them integers, and the scale is halved.
 
 // The scale is 2^(e - 128), which is subnormal for e below 2. ggml gives 255
-// no special meaning.
+// no special meaning, and lets the e of a block below 2^-125 wrap around.
 bq.declare "mxfp4" gguf 39 = #bq.format<elements = 32, bytes = 17,
   codes = #e2m1_doubled,
   e = u8 at 0,
   d = f32(select(e lt 2, (e + 1) shl 21, (e - 1) shl 23)),
   q = u4 at 8 + (i mod 16) * 8 + (i floordiv 16) * 4,
-  value = d * codes[q]>
+  value = d * codes[q],
+  top = greatest(abs(x)),
+  store e = select(top eq 0, 0, exponent(top) + 125 and 255),
+  store q = nearest(codes, x / d)>
 
 // ggml ignores a scale's sign bit, and reads the byte 0x7F as zero. The other
 // seven bits are an E4M3, which is 256 times the f16 with the same fields.

@@ -52,9 +52,19 @@ struct HoistWeights : bq::impl::HoistWeightsPassBase<HoistWeights> {
 } // namespace
 
 static bool isWeightOnly(Operation *op) {
-  if (isa_and_present<FromBytesOp, PackOp>(op))
+  if (isa_and_present<FromBytesOp, PackOp, DequantizeOp, QuantizeOp, ConvertOp>(
+          op))
     return isWeightOnly(op->getOperand(0).getDefiningOp());
   return op && (isa<WeightOp>(op) || op->hasTrait<OpTrait::ConstantLike>());
+}
+
+/// Whether a use of a weight-only value remains after hoisting. Decoded weights
+/// are too large to keep, so their op moves only for the sake of its users.
+static bool isRunTimeUse(OpOperand &use) {
+  Operation *user = use.getOwner();
+  if (isa<DequantizeOp>(user))
+    return user->use_empty() || llvm::any_of(user->getUses(), isRunTimeUse);
+  return !isa<PackOp, QuantizeOp, ConvertOp>(user);
 }
 
 Value Arena::recompute(Value value) {
@@ -101,26 +111,27 @@ void HoistWeights::runOnOperation() {
 
   SmallVector<Operation *> weightOps;
   module.walk([&](Operation *op) {
-    if (isa<WeightOp, FromBytesOp, PackOp>(op) && isWeightOnly(op))
+    if (isa_and_present<BQDialect>(op->getDialect()) && isWeightOnly(op) &&
+        !(isa<DequantizeOp>(op) && op->use_empty()))
       weightOps.push_back(op);
   });
 
-  // A pack is the only weight-only reader of a quantized tensor.
-  auto isRunTimeUse = [](OpOperand &use) {
-    return !isa<PackOp>(use.getOwner());
-  };
+  // The initializer copies the ops as they are, before any operand changes.
   std::optional<Arena> arena;
+  SmallVector<std::pair<Value, int64_t>> hoisted;
   for (Operation *op : weightOps) {
-    auto value = cast<TypedValue<QuantizedType>>(op->getResult(0));
-    if (llvm::none_of(value.getUses(), isRunTimeUse))
+    auto value = dyn_cast<TypedValue<QuantizedType>>(Value(op->getResult(0)));
+    if (!value || llvm::none_of(value.getUses(), isRunTimeUse))
       continue;
     if (!arena)
       arena.emplace(module);
-    OpBuilder builder(op);
-    value.replaceUsesWithIf(ArenaLoadOp::create(builder, op->getLoc(),
-                                                value.getType(),
-                                                arena->add(value)),
-                            isRunTimeUse);
+    hoisted.emplace_back(value, arena->add(value));
+  }
+  for (auto [value, offset] : hoisted) {
+    OpBuilder builder(value.getDefiningOp());
+    value.replaceUsesWithIf(
+        ArenaLoadOp::create(builder, value.getLoc(), value.getType(), offset),
+        isRunTimeUse);
   }
   for (Operation *op : llvm::reverse(weightOps))
     if (op->use_empty())

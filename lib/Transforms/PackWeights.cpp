@@ -15,8 +15,9 @@ using namespace mlir::bq;
 /// Packing such a tensor on every call would cost more than it saves.
 static bool isOwnedByCaller(Value weights) {
   Operation *op = weights.getDefiningOp();
-  if (auto fromBytes = dyn_cast_or_null<FromBytesOp>(op))
-    return !matchPattern(fromBytes.getBytes(), m_Constant());
+  if (isa_and_present<FromBytesOp, QuantizeOp, ConvertOp, DequantizeOp>(op))
+    return !matchPattern(op->getOperand(0), m_Constant()) &&
+           isOwnedByCaller(op->getOperand(0));
   return !op || !isa_and_present<BQDialect>(op->getDialect());
 }
 

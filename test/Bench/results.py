@@ -40,6 +40,12 @@ def check(results, precisions):
     assert errors == dict.fromkeys(precisions, 0)
 
 
+# Uniform rounding to steps of max / 127, with max about 2.35 in 32 Gaussians.
+results = run("--format=q8_0,q4_k", "--ops=quantize")
+[cell] = results["quantize"]
+assert cell["format"] == "q8_0" and not results["matmul"]
+assert math.isclose(cell["bq"]["nmse"], (2.35 / 127) ** 2 / 12, rel_tol=0.15), cell
+
 check(run("--format=q4_k,mxfp4,f16"), {"q4_k": "int8", "mxfp4": "int8", "f16": "f32"})
 check(
     run("--formats=" + sys.argv[1], "--activations=bf16", "--target=x86-64-v3"),

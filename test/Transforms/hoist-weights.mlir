@@ -57,3 +57,45 @@ func.func @argument(%bytes: tensor<1x34xi8>) -> tensor<1x32xf32> {
   %v = bq.dequantize %w : !bq.tensor<1x32, q8_0> -> tensor<1x32xf32>
   return %v : tensor<1x32xf32>
 }
+
+// -----
+
+!q8 = !bq.tensor<16x32, q8_0>
+!q4 = !bq.tensor<16x32, q4_0>
+!q5 = !bq.tensor<16x32, q5_0>
+
+// Only the end of a chain is kept.
+// CHECK-LABEL: @chain
+// CHECK-NEXT: %[[W:.*]] = bq.arena.load at 0 : !bq.tensor<16x32, q5_0>
+// CHECK-NEXT: return %[[W]]
+func.func @chain() -> !q5 {
+  %a = bq.weight "a" in "f" at 0 : !q8
+  %v = bq.dequantize %a : !q8 -> tensor<16x32xf32>
+  %b = bq.quantize %v : tensor<16x32xf32> -> !q4
+  %c = bq.convert %b : !q4 -> !q5
+  return %c : !q5
+}
+
+// Decoded weights that are also used at run time are decoded then too.
+// CHECK-LABEL: @both
+// CHECK-NEXT: %[[A:.*]] = bq.arena.load at 384 : !bq.tensor<16x32, q8_0
+// CHECK-NEXT: %[[V:.*]] = bq.dequantize %[[A]]
+// CHECK-NEXT: %[[B:.*]] = bq.arena.load at 960 : !bq.tensor<16x32, q4_0>
+// CHECK-NEXT: %[[X:.*]] = bq.quantize %arg0
+// CHECK-NEXT: return %[[V]], %[[B]], %[[X]]
+func.func @both(%x: tensor<16x32xf32>) -> (tensor<16x32xf32>, !q4, !q4) {
+  %a = bq.weight "a" in "f" at 0 : !q8
+  %v = bq.dequantize %a : !q8 -> tensor<16x32xf32>
+  %b = bq.quantize %v : tensor<16x32xf32> -> !q4
+  %c = bq.quantize %x : tensor<16x32xf32> -> !q4
+  return %v, %b, %c : tensor<16x32xf32>, !q4, !q4
+}
+
+// CHECK-LABEL: @bq.initialize
+// CHECK-NEXT: bq.weight "a"
+// CHECK: %[[V:.*]] = bq.dequantize
+// CHECK-NEXT: %[[B:.*]] = bq.quantize %[[V]]
+// CHECK-NEXT: %[[C:.*]] = bq.convert %[[B]]
+// CHECK-NEXT: bq.arena.store %[[C]] at 0
+// CHECK-NEXT: bq.arena.store %{{.*}} at 384
+// CHECK-NEXT: bq.arena.store %[[B]] at 960

@@ -2,6 +2,7 @@
 
 #include "Benchmark.h"
 
+#include "BlockInterpreter.h"
 #include "Timing.h"
 #include "bq/Compiler/Diagnostics.h"
 #include "llvm/Support/Allocator.h"
@@ -16,8 +17,6 @@ using namespace mlir::bq::bench;
 /// Each copy is a function to compile.
 constexpr int64_t kMaxCopies = 8192;
 constexpr int64_t kCheckedOutputs = 4096;
-/// The result, 256 KiB, fits in a core's L2 cache.
-constexpr Shape kDequantizeShape = {64, 1024};
 
 namespace {
 
@@ -28,8 +27,9 @@ using Reference = std::vector<std::pair<int64_t, double>>;
 class Trial {
 public:
   /// Makes one call, to measure its error and to let its scratch memory grow.
+  /// If the call writes elsewhere, `decode` then fills `output`.
   Trial(std::string contender, Call call, MutableArrayRef<float> output,
-        const Reference &reference);
+        const Reference &reference, function_ref<void()> decode = {});
 
   void sample() { seconds.push_back(sampleSeconds(call)); }
   Measurement summarize() const { return {contender, median(seconds), nmse}; }
@@ -44,9 +44,10 @@ private:
 /// Hands out arrays that start on a cache line, as an engine's tensors do.
 class Buffers {
 public:
-  MutableArrayRef<float> allocate(int64_t size) {
-    void *data = allocator.Allocate(size * sizeof(float), /*Alignment=*/64);
-    return {static_cast<float *>(data), size_t(size)};
+  template <typename T = float>
+  MutableArrayRef<T> allocate(int64_t size) {
+    void *data = allocator.Allocate(size * sizeof(T), /*Alignment=*/64);
+    return {static_cast<T *>(data), size_t(size)};
   }
 
 private:
@@ -56,10 +57,12 @@ private:
 } // namespace
 
 Trial::Trial(std::string contender, Call call, MutableArrayRef<float> output,
-             const Reference &reference)
+             const Reference &reference, function_ref<void()> decode)
     : contender(std::move(contender)), call(std::move(call)) {
   llvm::fill(output, NAN);
   this->call();
+  if (decode)
+    decode();
   double error = 0, power = 0;
   for (auto [index, expected] : reference) {
     error += std::pow(output[index] - expected, 2);
@@ -214,11 +217,22 @@ LogicalResult Benchmark::runMatmul(const NamedFormat &format,
   return success();
 }
 
+/// As f32, this is at most 256 KiB, which fits in a core's L2 cache.
+static Shape getCachedShape(FormatAttr format) {
+  return {64, 1024 - 1024 % format.getElements()};
+}
+
+static void sampleInTurn(MutableArrayRef<Trial> trials, unsigned rounds) {
+  waitForIdleThreads();
+  for (unsigned round = 0; round < rounds; ++round)
+    for (Trial &trial : trials)
+      trial.sample();
+}
+
 LogicalResult Benchmark::runDequantize(const NamedFormat &format,
                                        const RandomWeights &weights,
                                        Results &results) const {
-  Shape shape = kDequantizeShape;
-  shape.columns -= shape.columns % format.format.getElements();
+  Shape shape = getCachedShape(format.format);
   int64_t elements = shape.rows * shape.columns;
   std::vector<uint8_t> bytes = weights.getBytes(elements);
   Buffers buffers;
@@ -237,10 +251,49 @@ LogicalResult Benchmark::runDequantize(const NamedFormat &format,
                                          output.data()))
       trials.emplace_back("to_float", call, output, reference);
 
-  waitForIdleThreads();
-  for (unsigned round = 0; round < rounds; ++round)
-    for (Trial &trial : trials)
-      trial.sample();
+  sampleInTurn(trials, rounds);
   results.dequantizes.push_back(summarize(format, shape, trials));
+  return success();
+}
+
+LogicalResult Benchmark::runQuantize(const NamedFormat &format,
+                                     Results &results) const {
+  Shape shape = getCachedShape(format.format);
+  QuantizedType type = getType(format, shape);
+  Buffers buffers;
+  MutableArrayRef<float> input = buffers.allocate(shape.rows * shape.columns);
+  std::mt19937 random;
+  std::normal_distribution<float> gaussian;
+  std::ranges::generate(input, [&] { return gaussian(random); });
+  MutableArrayRef<uint8_t> bytes =
+      buffers.allocate<uint8_t>(shape.rows * type.getRowBytes());
+
+  // The error is what quantizing loses, on the first few blocks.
+  std::vector<float> decoded(kCheckedOutputs);
+  Reference reference;
+  for (int64_t element = 0; element < kCheckedOutputs; ++element)
+    reference.emplace_back(element, input[element]);
+  BlockInterpreter interpreter(format.format);
+  auto decode = [&, elements = format.format.getElements(),
+                 size = format.format.getBytes()] {
+    for (int64_t element = 0; element < kCheckedOutputs; ++element)
+      decoded[element] = interpreter.run(
+          bytes.slice(element / elements * size, size), element % elements);
+    llvm::fill(bytes, 0);
+  };
+
+  FailureOr<Call> ours =
+      compileQuantize(type, input.data(), bytes.data(), kernels);
+  if (failed(ours))
+    return failure();
+  std::vector<Trial> trials = {{"bq", *ours, decoded, reference, decode}};
+  if (peer && format.ggufType)
+    for (auto [name, call] : peer->bindQuantizers(
+             {*format.ggufType, shape, {bytes.data(), bytes.size()}},
+             input.data(), bytes.data()))
+      trials.emplace_back(name, call, decoded, reference, decode);
+
+  sampleInTurn(trials, rounds);
+  results.quantizes.push_back(summarize(format, shape, trials));
   return success();
 }

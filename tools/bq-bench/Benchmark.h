@@ -20,6 +20,9 @@ struct Benchmark {
                               const RandomWeights &weights,
                               Results &results) const;
 
+  /// The format must have an encoder.
+  LogicalResult runQuantize(const NamedFormat &format, Results &results) const;
+
   KernelOptions kernels;
   std::vector<int64_t> batches;
   /// A matmul reads this many other weights before it meets the same again.

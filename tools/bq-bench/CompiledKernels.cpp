@@ -5,6 +5,7 @@
 #include "bq/Compiler/Compiler.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Import/Kernels.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -120,4 +121,29 @@ FailureOr<Call> bench::compileDequantize(QuantizedType type,
     return failure();
   auto rotation = std::make_shared<Rotation>(*library, /*threads=*/1);
   return Call([=] { rotation->callNext(output, {}); });
+}
+
+FailureOr<Call> bench::compileQuantize(QuantizedType type, const float *input,
+                                       uint8_t *output,
+                                       const KernelOptions &options) {
+  auto build = [&](ModuleOp module, ArrayRef<WeightSource>) {
+    module.getContext()->loadDialect<func::FuncDialect>();
+    auto b =
+        ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+    Type values = RankedTensorType::get({type.getRows(), type.getColumns()},
+                                        b.getF32Type());
+    auto function =
+        func::FuncOp::create(b, "quantize", b.getFunctionType(values, type));
+    b.setInsertionPointToStart(function.addEntryBlock());
+    func::ReturnOp::create(
+        b, Value(QuantizeOp::create(b, type, function.getArgument(0))));
+    return success();
+  };
+  FailureOr<Library> library =
+      compileCopies(type, {}, /*copies=*/0, options, build);
+  if (failed(library))
+    return failure();
+  auto rotation = std::make_shared<Rotation>(*library, /*threads=*/1);
+  return Call(
+      [=] { rotation->callNext({const_cast<float *>(input), output}, {}); });
 }

@@ -33,6 +33,10 @@ FailureOr<CompiledMatmul> compileMatmul(QuantizedType type,
 FailureOr<Call> compileDequantize(QuantizedType type, ArrayRef<uint8_t> bytes,
                                   float *output, const KernelOptions &options);
 
+/// The result runs on one thread.
+FailureOr<Call> compileQuantize(QuantizedType type, const float *input,
+                                uint8_t *output, const KernelOptions &options);
+
 } // namespace mlir::bq::bench
 
 #endif // BQ_TOOLS_BQ_BENCH_COMPILEDKERNELS_H

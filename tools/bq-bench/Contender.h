@@ -20,6 +20,11 @@ namespace mlir::bq::bench {
 /// One call to be timed, with all preparation done.
 using Call = std::function<void()>;
 
+struct NamedCall {
+  std::string name;
+  Call call;
+};
+
 struct Shape {
   int64_t rows;
   int64_t columns;
@@ -57,6 +62,12 @@ public:
 
   /// Returns an empty function if the peer cannot decode `weights`.
   virtual Call bindDequantize(const PeerWeights &weights, float *output) = 0;
+
+  /// Returns each way that the peer has to encode `input` as `weights` are
+  /// encoded. Only the size of their bytes matters.
+  virtual std::vector<NamedCall> bindQuantizers(const PeerWeights &weights,
+                                                const float *input,
+                                                uint8_t *output) = 0;
 };
 
 } // namespace mlir::bq::bench

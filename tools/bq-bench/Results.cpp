@@ -18,9 +18,11 @@ void Results::sortWorstFirst() {
     return std::pair(cell.getSpeedup().value_or(1) >= 1,
                      cell.getEfficiency(cell.ours));
   });
-  std::ranges::sort(dequantizes, {}, [](const Cell &cell) {
-    return std::pair(cell.getSpeedup().value_or(INFINITY), -cell.ours.seconds);
-  });
+  for (std::vector<Cell> *cells : {&dequantizes, &quantizes})
+    std::ranges::sort(*cells, {}, [](const Cell &cell) {
+      return std::pair(cell.getSpeedup().value_or(INFINITY),
+                       -cell.ours.seconds);
+    });
 }
 
 /// The geometric mean over the cells in which the peer ran.
@@ -104,6 +106,9 @@ void Results::printTables(raw_ostream &stream) const {
   printTable(stream, "dequantize in cache on one thread, worst first",
              "format   G weights/s    NMSE", " |    ggml    NMSE speedup",
              dequantizes);
+  printTable(stream, "quantize in cache on one thread, worst first",
+             "format   G weights/s    NMSE", " |    ggml    NMSE speedup",
+             quantizes);
 }
 
 //===----------------------------------------------------------------------===//
@@ -163,7 +168,9 @@ void Results::printJson(raw_ostream &stream) const {
                       {"matmul", describeAll(matmuls)},
                       {"matmul_speedup", getMeanSpeedup(matmuls)},
                       {"dequantize", describeAll(dequantizes)},
-                      {"dequantize_speedup", getMeanSpeedup(dequantizes)}};
+                      {"dequantize_speedup", getMeanSpeedup(dequantizes)},
+                      {"quantize", describeAll(quantizes)},
+                      {"quantize_speedup", getMeanSpeedup(quantizes)}};
   if (!ceilings.empty())
     object["ceilings"] = describe(Ceilings::median(ceilings));
   stream << formatv("{0:2}\n", json::Value(std::move(object)));

@@ -61,6 +61,7 @@ struct Results {
   std::vector<Ceilings> ceilings;
   std::vector<MatmulCell> matmuls;
   std::vector<Cell> dequantizes;
+  std::vector<Cell> quantizes;
 
   /// Cells that are behind the peer come first, then the least efficient.
   void sortWorstFirst();

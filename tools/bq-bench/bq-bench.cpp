@@ -22,7 +22,7 @@ using namespace mlir::bq::bench;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Kernel : uint8_t { Matmul, Dequantize };
+enum class Kernel : uint8_t { Matmul, Dequantize, Quantize };
 } // namespace
 
 static cl::OptionCategory category("bq-bench options");
@@ -41,10 +41,12 @@ static cl::list<unsigned>
             cl::list_init<unsigned>({1, 2, 3, 4, 8, 13, 32, 100, 512}),
             cl::cat(category));
 static cl::list<Kernel>
-    ops("ops", cl::CommaSeparated, cl::desc("What to time. Default: both"),
+    ops("ops", cl::CommaSeparated, cl::desc("What to time. Default: all"),
         cl::values(clEnumValN(Kernel::Matmul, "matmul", "From DRAM"),
-                   clEnumValN(Kernel::Dequantize, "dequantize", "In cache")),
-        cl::list_init<Kernel>({Kernel::Matmul, Kernel::Dequantize}),
+                   clEnumValN(Kernel::Dequantize, "dequantize", "In cache"),
+                   clEnumValN(Kernel::Quantize, "quantize", "In cache")),
+        cl::list_init<Kernel>({Kernel::Matmul, Kernel::Dequantize,
+                               Kernel::Quantize}),
         cl::cat(category));
 static cl::opt<std::string> targetName("target", cl::init("host"),
                                        cl::desc("host, or an x86 CPU name"),
@@ -158,8 +160,11 @@ static LogicalResult run(const Benchmark &benchmark, const NamedFormat &format,
                  benchmark.runMatmul(format, weights, shape, *meter, results)))
       return failure();
   }
-  if (llvm::is_contained(ops, Kernel::Dequantize))
-    return benchmark.runDequantize(format, weights, results);
+  if (llvm::is_contained(ops, Kernel::Dequantize) &&
+      failed(benchmark.runDequantize(format, weights, results)))
+    return failure();
+  if (llvm::is_contained(ops, Kernel::Quantize) && format.format.hasEncoder())
+    return benchmark.runQuantize(format, results);
   return success();
 }
 

@@ -2,6 +2,7 @@
 
 #include "Emit/ByteLowering.h"
 #include "Emit/Elementwise.h"
+#include "Emit/Encoding.h"
 #include "Emit/FileBlockReader.h"
 #include "Emit/Numbers.h"
 #include "bq/Conversion/Passes.h"
@@ -57,6 +58,8 @@ private:
   }
   Value lower(GatherOp op) override;
   Value lower(MatmulOp op) override;
+  Value transcode(Operation *op, Value source,
+                  const Transcoding &transcoding) override;
   Value lower(ExpertMatmulOp op) override;
 
   ElementDecoder getDecoder(TypedValue<QuantizedType> weights) {
@@ -124,4 +127,56 @@ Value ReferenceLowering::lower(ExpertMatmulOp op) {
               return {sum[0] + x * decode(b, row, column)};
             })[0];
       });
+}
+
+/// Reads the span of `source` that starts at `column`, as words.
+static SmallVector<Val> extractWords(Value source, Val row, Val column,
+                                     int64_t units, int64_t unitBytes) {
+  Emitter &b = row.getEmitter();
+  SmallVector<Val> words(llvm::divideCeil(units * unitBytes, 4),
+                         b.constant(b.i32, 0));
+  for (int64_t unit : llvm::seq(units)) {
+    Val bits = emitExtract(source, row, column + unit)
+                   .as(b.getIntegerType(unitBytes * 8));
+    Val &word = words[unit * unitBytes / 4];
+    word = word | bits.to(b.i32) << unit * unitBytes % 4 * 8;
+  }
+  return words;
+}
+
+/// Inserts one slice, since a long chain of inserts is very slow to bufferize.
+static Val insertWords(ArrayRef<Val> words, int64_t size, Value target,
+                       Value row, Value column) {
+  Emitter &b = words.front().getEmitter();
+  SmallVector<Value> bytes;
+  for (int64_t byte : llvm::seq(size))
+    bytes.push_back((words[byte / 4] >> byte % 4 * 8).to(b.i8));
+  using Extents = SmallVector<OpFoldResult>;
+  Attribute one = b.getIndexAttr(1);
+  return b.emit<tensor::InsertSliceOp>(
+      b.emit<tensor::FromElementsOp>(bytes), target, Extents{row, column},
+      Extents{one, b.getIndexAttr(size)}, Extents{one, one});
+}
+
+/// A block's bytes share its reductions, so this is a loop over spans and not
+/// a `linalg.generic` over bytes.
+Value ReferenceLowering::transcode(Operation *op, Value source,
+                                   const Transcoding &transcoding) {
+  auto type = cast<QuantizedType>(op->getResult(0).getType());
+  int64_t spansPerRow = type.getColumns() / transcoding.elements;
+  int64_t unitBytes = isa<QuantizeOp>(op) ? 4 : 1;
+  int64_t units = transcoding.sourceBytes / unitBytes;
+  Emitter b(op->getLoc(), op->getBlock());
+  b.setInsertionPoint(op);
+  Val empty = b.emit<tensor::EmptyOp>(getByteType(type), ValueRange());
+  return b.loop(b.index(0), b.index(type.getRows() * spansPerRow), 1, empty,
+                [&](Val position, Emitter::Carried bytes) -> Emitter::Carried {
+                  Val row = position / spansPerRow,
+                      span = position % spansPerRow;
+                  SmallVector<Val> words = transcodeWords(
+                      transcoding, extractWords(source, row, span * units,
+                                                units, unitBytes));
+                  return {insertWords(words, transcoding.targetBytes, bytes[0],
+                                      row, span * transcoding.targetBytes)};
+                })[0];
 }

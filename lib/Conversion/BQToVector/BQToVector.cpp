@@ -16,6 +16,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Support/DebugStringHelper.h"
 
 namespace mlir::bq {
 #define GEN_PASS_DEF_BQTOVECTORPASS
@@ -52,6 +53,8 @@ private:
   RankedTensorType getByteType(QuantizedType type) override;
   Value lower(PackOp op) override;
   Value lower(DequantizeOp op) override;
+  Value transcode(Operation *op, Value source,
+                  const Transcoding &transcoding) override;
   Value lower(GatherOp op) override;
   Value lower(MatmulOp op) override {
     return lowerMatmul(op, op.getInput(), op.getWeights(), {});
@@ -184,6 +187,20 @@ Value VectorLowering::lower(GatherOp op) {
               withDynamicRows(values)},
              emitGather);
   return toTensor(values);
+}
+
+Value VectorLowering::transcode(Operation *op, Value source,
+                                const Transcoding &transcoding) {
+  auto type = cast<QuantizedType>(op->getResult(0).getType());
+  Value bytes = allocate(op->getLoc(), getByteType(type));
+  callKernel(
+      op->getLoc(), op->getName().stripDialect(), type,
+      {toBuffer(source), bytes},
+      [&](const Kernel &kernel, Emitter &b, ValueRange arguments) {
+        emitTranscode(kernel, transcoding, b, arguments);
+      },
+      debugString(op->getOperand(0).getType()));
+  return toTensor(bytes);
 }
 
 const Product &VectorLowering::getProduct(Location location, FormatAttr format,

@@ -12,6 +12,7 @@ bq_add_library(BQToVector
   PackKernel.cpp
   Panels.cpp
   StepReader.cpp
+  TranscodeKernel.cpp
   Transpose.cpp
   VectorIsa.cpp
   WordEmitter.cpp

@@ -12,6 +12,7 @@ namespace mlir::bq {
 
 class Epilogue;
 class Product;
+struct Transcoding;
 
 /// A kernel while it is built: a private function on buffers.
 struct Kernel {
@@ -50,6 +51,10 @@ void emitGather(const Kernel &kernel, Emitter &b, ValueRange arguments);
 /// operands, [M, N] results)
 void emitMatmul(const Kernel &kernel, const Product &product,
                 const Epilogue &epilogue, Emitter &b, ValueRange arguments);
+
+/// (rows of f32s or of file bytes, rows of file bytes)
+void emitTranscode(const Kernel &kernel, const Transcoding &transcoding,
+                   Emitter &b, ValueRange arguments);
 
 } // namespace mlir::bq
 

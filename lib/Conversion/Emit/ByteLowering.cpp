@@ -162,6 +162,14 @@ void ByteLowering::requireIndicesBelow(Value indices, int64_t limit,
   scf::YieldOp::create(b);
 }
 
+Value ByteLowering::mergeExperts(TypedValue<RankedTensorType> tensor) {
+  if (tensor.getType().getRank() == 2)
+    return tensor;
+  return tensor::CollapseShapeOp::create(
+      builder, tensor.getLoc(), tensor,
+      ArrayRef<ReassociationIndices>{{0, 1}, {2}});
+}
+
 Value ByteLowering::restoreExperts(Value matrix, RankedTensorType type) {
   if (type.getRank() == 2)
     return matrix;
@@ -191,6 +199,14 @@ Value ByteLowering::lowerAny(Operation *op) {
                             matmul.getWeights().getType().getExperts(),
                             "bq.expert_matmul: an expert");
         return lower(matmul);
+      })
+      .Case([&](QuantizeOp quantize) {
+        return transcode(op, mergeExperts(quantize.getInput()),
+                         quantize.getTranscoding());
+      })
+      .Case([&](ConvertOp convert) {
+        return transcode(op, getBytes(convert.getInput()),
+                         convert.getTranscoding());
       })
       .Case([](FromBytesOp fromBytes) { return fromBytes.getBytes(); })
       .Case([&](ArenaLoadOp load) {

@@ -28,6 +28,9 @@ protected:
   virtual Value lower(GatherOp op) = 0;
   virtual Value lower(MatmulOp op) = 0;
   virtual Value lower(ExpertMatmulOp op) = 0;
+  /// Lowers `bq.quantize` and `bq.convert`. `source` holds f32s or bytes.
+  virtual Value transcode(Operation *op, Value source,
+                          const Transcoding &transcoding) = 0;
 
   /// The bytes of a quantized operand.
   Value getBytes(TypedValue<QuantizedType> value);
@@ -49,6 +52,7 @@ private:
   Value lower(WeightOp op);
   Value lower(RoundActivationsOp op);
   void requireIndicesBelow(Value indices, int64_t limit, const Twine &what);
+  Value mergeExperts(TypedValue<RankedTensorType> tensor);
   Value restoreExperts(Value matrix, RankedTensorType type);
   Value getArenaView(Operation *op, QuantizedType type, int64_t offset);
   Value getString(Location location, StringRef text);

@@ -2,6 +2,7 @@ bq_add_library(BQEmit
   ByteLowering.cpp
   Elementwise.cpp
   Emitter.cpp
+  Encoding.cpp
   ExprEmitter.cpp
   FileBlockReader.cpp
   Numbers.cpp

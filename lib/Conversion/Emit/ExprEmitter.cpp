@@ -2,7 +2,9 @@
 
 #include "Emit/ExprEmitter.h"
 
+#include "Emit/Encoding.h"
 #include "Emit/Numbers.h"
+#include "Emit/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -16,7 +18,7 @@ static Val emitSigned(Val lhs, Val rhs) {
 }
 
 Val ExprEmitter::emit(ExprAttr expr, Element element) {
-  std::pair key(expr, element.known / facts.getGroupSize(expr));
+  std::pair key(expr, facts.getLeader(expr, element.known));
   if (Val known = emitted.lookup(key))
     return known;
   Val value = emitNew(expr, element);
@@ -70,10 +72,35 @@ Val ExprEmitter::emitNew(ExprAttr expr, Element element) {
     return expr.getFloating() ? b.emit<arith::NegFOp>(Value(value))
                               : value.like(0) - value;
   }
+  case ExprKind::ToBits:
+    return encodeNumber(expr.getBitsType(), operand(0));
+  case ExprKind::Abs:
+    return getMagnitudeBits(operand(0)).as(b.f32);
+  case ExprKind::Inverse:
+    return getInverse(operand(0));
+  case ExprKind::Exponent:
+    return getExponent(operand(0));
+  case ExprKind::Trunc:
+  case ExprKind::Round:
+  case ExprKind::RoundEven:
+    return roundToInteger(expr.getKind(), operand(0), facts.getRange(expr));
+  case ExprKind::Nearest:
+    return findNearest(expr.getTable(), operand(0));
   default:
+    if (expr.isReduction())
+      return emitReduction(expr, element.known);
     Val lhs = operand(0);
     return emitOperator(expr, lhs, operand(1));
   }
+}
+
+Val ExprEmitter::emitReduction(ExprAttr expr, int64_t element) {
+  SmallVector<Val> terms;
+  for (int64_t other : llvm::seq(facts.getElements()))
+    if (facts.getLeader(expr, other) == facts.getLeader(expr, element))
+      terms.push_back(emit(expr.getOperand(0), {other}));
+  unifyShapes(terms);
+  return reduce(expr, terms);
 }
 
 Val ExprEmitter::emitOperator(ExprAttr expr, Val lhs, Val rhs) {
@@ -108,6 +135,10 @@ Val ExprEmitter::emitOperator(ExprAttr expr, Val lhs, Val rhs) {
     return isEqual(lhs, rhs).to(b.i32);
   case ExprKind::Lt:
     return (lhs < rhs).to(b.i32);
+  case ExprKind::Min:
+    return min(lhs, rhs);
+  case ExprKind::Max:
+    return max(lhs, rhs);
   default:
     llvm_unreachable("not a binary operator");
   }

@@ -16,6 +16,7 @@ public:
   virtual ~ExprEmitter() = default;
 
   /// An element known only at run time is an i32, and the same on every call.
+  /// Reductions need a known one.
   struct Element {
     int64_t known = 0;
     Val dynamic = {};
@@ -35,6 +36,7 @@ protected:
   const FormatFacts &facts;
 
 private:
+  Val emitReduction(ExprAttr expr, int64_t element);
   Val emitOperator(ExprAttr expr, Val lhs, Val rhs);
 
   DenseMap<std::pair<ExprAttr, int64_t>, Val> emitted;

@@ -44,6 +44,46 @@ Val bq::decodeNumber(Type type, ArrayRef<Val> words) {
   return (type.isBF16() ? bits << 16 : bits).as(b.f32);
 }
 
+static Val encodeByteFloat(FloatType type, Val x) {
+  Emitter &b = x.getEmitter();
+  const llvm::fltSemantics &semantics = type.getFloatSemantics();
+  int64_t dropped = 24 - APFloat::semanticsPrecision(semantics);
+  int minExponent = APFloat::semanticsMinExponent(semantics);
+  Val magnitude = min((x.as(b.i32) & 0x7FFFFFFF).as(b.f32),
+                      x.like(APFloat::getLargest(semantics).convertToDouble()));
+
+  Val bits = magnitude.as(b.i32) - (int64_t(126 + minExponent) << 23);
+  Val normal =
+      (bits + ((1 << (dropped - 1)) - 1) + (bits >> dropped & 1)) >> dropped;
+  // The last place of this float is a subnormal's, so adding it rounds.
+  Val anchor = x.like(std::ldexp(1.0, minExponent + int(dropped)));
+  Val subnormal = (magnitude + anchor).as(b.i32) - anchor.as(b.i32);
+  Val code = select(magnitude < x.like(std::ldexp(1.0, minExponent)), subnormal,
+                    normal);
+
+  Val sign = x.as(b.i32) >> 24 & 0x80;
+  if (!APFloat::getZero(semantics, /*Negative=*/true).isNegative())
+    sign = select(isEqual(code, code.like(0)), code, sign);
+  uint64_t nan = APFloat::getQNaN(semantics).bitcastToAPInt().getZExtValue();
+  return select(isEqual(x, x), code | sign, code.like(double(nan)));
+}
+
+Val bq::encodeNumber(Type type, Val x) {
+  Emitter &b = x.getEmitter();
+  Val bits = x.as(b.i32);
+  if (type.getIntOrFloatBitWidth() == 8)
+    return encodeByteFloat(cast<FloatType>(type), x);
+  if (!type.isF16())
+    return type.isBF16() ? roundToBF16(x).as(b.i32) >> 16 : bits;
+  // Targets differ in what they keep of a NaN's payload, so none is kept.
+  Val quietNaN = (bits & 0x80000000) | bits.like(0x7FC00000);
+  return select(isEqual(x, x), bits, quietNaN)
+      .as(b.f32)
+      .to(type)
+      .as(b.i16)
+      .to(b.i32);
+}
+
 Val bq::roundToBF16(Val x) {
   Emitter &b = x.getEmitter();
   Val bits = x.as(b.i32);

@@ -16,6 +16,10 @@ namespace mlir::bq {
 /// the nearest f32.
 Val decodeNumber(Type type, ArrayRef<Val> words);
 
+/// The bits of the nearest `type`, as an i32. Ties go to even, NaN stays NaN,
+/// and 8-bit types saturate at their largest finite value.
+Val encodeNumber(Type type, Val x);
+
 /// The nearest bf16, as an f32.
 Val roundToBF16(Val x);
 

@@ -13,6 +13,10 @@ class ScalarPeer : public Peer {
     return {};
   }
   Call bindDequantize(const PeerWeights &, float *) override { return {}; }
+  std::vector<NamedCall> bindQuantizers(const PeerWeights &, const float *,
+                                        uint8_t *) override {
+    return {};
+  }
 };
 } // namespace
 

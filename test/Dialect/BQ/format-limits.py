@@ -34,3 +34,9 @@ refuse(
 doubling = "".join(f"a{n + 1} = a{n} + a{n}, " for n in range(90))
 result = parse(f"a0 = f16 at 0, {doubling} value = a90")
 assert result.returncode == 0 and len(result.stdout) < 4000, result.stderr
+
+planes = "".join(f"a{n + 1} = a{n} or a{n} shl 0, " for n in range(40))
+refuse(
+    f"a0 = u1 at 0, {planes} value = 1, store a40 = 0",
+    "an encoder may store at most 1024 fields",
+)

@@ -4,7 +4,10 @@
 // CHECK: "renamed" = #bq.format<q4_0>
 bq.declare "renamed" = #bq.format<elements = 32, bytes = 18,
   half = i floordiv 16, unused = u1 at 0,
-  value = f16(u16 at 0) * ((u4 at 16 + i mod 16 * 8 + half * 4) - 8)>
+  value = f16(u16 at 0) * ((u4 at 16 + i mod 16 * 8 + half * 4) - 8),
+  step = extreme(x) / -8.0,
+  store f16 at 0 = step,
+  store u4 at 16 + i mod 16 * 8 + half * 4 = trunc(x * inverse(step) + 8.5, 0, 15)>
 
 // -----
 
@@ -40,3 +43,27 @@ bq.declare "literals" = #bq.format<elements = 1, bytes = 5, q = u1 at 32, d = f3
 bq.declare "tables" = #bq.format<elements = 2, bytes = 1,
   list = [-1, 200], grid = #grid, floats = [1, 0.5], q = u1 at i,
   value = (list[q] + grid[q, i]) * floats[q]>
+
+// -----
+
+// Only a parenthesis makes a name a function.
+// CHECK: value = [[D:t[0-9]+]] * float([[Q:t[0-9]+]])
+// CHECK-SAME: store [[D]] = max(greatest(abs(x) per {{t[0-9]+}}), 1.0)
+// CHECK-SAME: store [[Q]] = roundeven(x / [[D]], 0, 7)
+// CHECK-SAME: store t{{[0-9]+}} = sum([[Q]]) + least(x lt 0.0)
+bq.declare "functions" = #bq.format<elements = 4, bytes = 7,
+  max = f16 at i floordiv 2 * 16,
+  q = (u2 at 32 + i * 2) or (u1 at 40 + i) shl 2,
+  value = max * q,
+  store max = max(greatest(abs(x) per i floordiv 2), 1),
+  store q = roundeven(x / max, 0, 7),
+  store u8 at 48 = sum(q) + least(x lt 0)>
+
+// -----
+
+// CHECK: value = t1[t0], store t0 = nearest(t1, x)>
+bq.declare "nearest" = #bq.format<elements = 1, bytes = 1,
+  codes = [0.5, 2.0], q = u1 at 0, value = codes[q], store q = nearest(codes, x)>
+
+// CHECK: value = bf16 at 8, store value = x>
+bq.declare "padded" = #bq.format<elements = 1, bytes = 3, value = bf16 at 8, store value = x>

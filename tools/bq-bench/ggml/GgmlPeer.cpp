@@ -48,6 +48,9 @@ public:
   std::vector<std::unique_ptr<Matmul>> loadMatmuls(const PeerWeights &weights,
                                                    int64_t copies) override;
   Call bindDequantize(const PeerWeights &weights, float *output) override;
+  std::vector<NamedCall> bindQuantizers(const PeerWeights &weights,
+                                        const float *input,
+                                        uint8_t *output) override;
 
 private:
   template <typename Function>
@@ -189,6 +192,23 @@ Call GgmlPeer::bindDequantize(const PeerWeights &weights, float *output) {
     toFloat(weights.bytes.data(), output,
             weights.shape.rows * weights.shape.columns);
   };
+}
+
+std::vector<NamedCall> GgmlPeer::bindQuantizers(const PeerWeights &weights,
+                                                const float *input,
+                                                uint8_t *output) {
+  std::vector<NamedCall> calls;
+  if (!isGgmlType(weights))
+    return calls;
+  int64_t elements = weights.shape.rows * weights.shape.columns;
+  auto add = [&](const char *name, ggml_from_float_t fromFloat) {
+    if (fromFloat)
+      calls.push_back({name, [=] { fromFloat(input, output, elements); }});
+  };
+  auto type = static_cast<ggml_type>(weights.ggufType);
+  add("from_float_ref", ggml_get_type_traits(type)->from_float_ref);
+  add("from_float", ggml_get_type_traits_cpu(type)->from_float);
+  return calls;
 }
 
 Peer *bqCreatePeer(unsigned threads) {

@@ -5,6 +5,7 @@
 #include "FormatSyntax.h"
 #include "bq/Dialect/BQ/IR/BQDialect.h"
 #include "bq/Dialect/BQ/IR/FormatFacts.h"
+#include "bq/Dialect/BQ/IR/Transcoding.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/SetVector.h"
@@ -59,16 +60,33 @@ ExprAttr ExprAttr::getLookup(DenseElementsAttr table,
              table.getElementType().isFloat());
 }
 
+ExprAttr ExprAttr::getToBits(Type type, ExprAttr value) {
+  return get(type.getContext(), ExprKind::ToBits, value.toFloat(), 0,
+             TypeAttr::get(type), /*floating=*/false);
+}
+
+ExprAttr ExprAttr::getNearest(DenseElementsAttr table, ExprAttr value) {
+  return get(table.getContext(), ExprKind::Nearest, value.toFloat(), 0, table,
+             /*floating=*/false);
+}
+
 ExprAttr ExprAttr::getOperator(ExprKind kind, ArrayRef<ExprAttr> operands) {
+  using enum ExprKind;
+  bool rounds = llvm::is_contained({Exponent, Trunc, Round, RoundEven}, kind);
+  // Conditions, bounds and keys stay integers.
   SmallVector<ExprAttr> converted(operands);
-  // A select's condition stays an integer.
-  auto values = MutableArrayRef(converted).drop_front(kind == ExprKind::Select);
-  bool floating = kind == ExprKind::Div ||
+  auto values = MutableArrayRef(converted).drop_front(kind == Select);
+  if (rounds || kind >= Least)
+    values = values.take_front();
+
+  bool floating = rounds ||
+                  llvm::is_contained({Div, Abs, Inverse, Extreme}, kind) ||
                   llvm::any_of(values, std::mem_fn(&ExprAttr::getFloating));
   if (floating)
     for (ExprAttr &value : values)
       value = value.toFloat();
-  return get(operands.front().getContext(), kind, converted, 0, {}, floating);
+  return get(operands.front().getContext(), kind, converted, 0, {},
+             floating && !rounds && !llvm::is_contained({Eq, Lt, Store}, kind));
 }
 
 ExprAttr ExprAttr::toFloat() const {
@@ -121,15 +139,19 @@ std::vector<ExprAttr> ExprAttr::getPostOrder() const {
 
 LogicalResult FormatAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  int64_t elements, int64_t bytes,
-                                 ExprAttr value) {
-  constexpr int64_t kMaxElements = 1024, kMaxBytes = 8192;
+                                 ExprAttr value, ArrayRef<ExprAttr> stores) {
+  constexpr int64_t kMaxBytes = 8192;
   if (elements < 1 || elements > kMaxElements || bytes < 1 ||
       bytes > kMaxBytes) // (C1)
     return emitError() << "a block has 1 to " << kMaxElements
                        << " elements and 1 to " << kMaxBytes
                        << " bytes, but this one has " << elements << " and "
                        << bytes;
-  return FormatFacts::verify(emitError, elements, bytes, value);
+  if (failed(FormatFacts(elements).verify(emitError, bytes, value)))
+    return failure();
+  return stores.empty() ? success()
+                        : Transcoding::verifyEncoder(emitError, elements, bytes,
+                                                     value, stores);
 }
 
 Attribute FormatAttr::parse(AsmParser &parser, Type) {

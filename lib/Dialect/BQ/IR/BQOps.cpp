@@ -7,6 +7,8 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::bq;
 
@@ -172,6 +174,63 @@ LogicalResult
 ExpertMatmulOp::reifyResultShapes(OpBuilder &builder,
                                   ReifiedRankedShapedTypeDims &shapes) {
   return reifyRows(builder, *this, getInput(), shapes);
+}
+
+//===----------------------------------------------------------------------===//
+// QuantizeOp and ConvertOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult QuantizeOp::verify() {
+  RankedTensorType input = getInput().getType();
+  Type expected = getDecodedType(getType());
+  if (input != expected) // (C1)
+    return emitOpError() << "needs " << expected << " to make " << getType()
+                         << ", but was given " << input;
+  if (!getType().getFormat().hasEncoder()) // (C2)
+    return emitOpError() << "cannot make " << getType()
+                         << ": its format declares no encoder";
+  return success();
+}
+
+Transcoding QuantizeOp::getTranscoding() {
+  return Transcoding::getQuantizing(getType().getFormat());
+}
+
+LogicalResult ConvertOp::verify() {
+  QuantizedType source = getInput().getType();
+  FormatAttr from = source.getFormat(), to = getType().getFormat();
+  auto refuse = [&] {
+    return emitOpError() << "cannot make " << getType() << " from " << source;
+  };
+  if (source.getShape() != getType().getShape()) // (C1)
+    return refuse() << ": the shapes differ";
+  int64_t period = std::lcm(from.getElements(), to.getElements());
+  if (period > FormatAttr::kMaxElements) // (C2)
+    return refuse() << ": their blocks line up every " << period
+                    << " elements, and the limit is "
+                    << FormatAttr::kMaxElements;
+  if (getRequantize() && to.hasEncoder())
+    return success();
+  llvm::Error error = Transcoding::getLossless(from, to).takeError();
+  if (!error)
+    return success();
+  return refuse() << " without loss: " << toString(std::move(error)) // (C3)
+                  << (to.hasEncoder() ? "; 'requantize' allows the loss"
+                                      : "; the result's format declares no "
+                                        "encoder to requantize with");
+}
+
+Transcoding ConvertOp::getTranscoding() {
+  FormatAttr from = getInput().getType().getFormat(),
+             to = getType().getFormat();
+  std::optional<Transcoding> lossless =
+      llvm::expectedToOptional(Transcoding::getLossless(from, to));
+  return lossless ? std::move(*lossless)
+                  : Transcoding::getRequantizing(from, to);
+}
+
+OpFoldResult ConvertOp::fold(FoldAdaptor) {
+  return getInput().getType() == getType() ? getInput() : OpFoldResult();
 }
 
 //===----------------------------------------------------------------------===//

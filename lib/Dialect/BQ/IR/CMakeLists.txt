@@ -6,7 +6,8 @@ bq_add_library(BQDialect
   FormatFacts.cpp
   FormatParser.cpp
   FormatPrinter.cpp
-  FormatRegistry.cpp)
+  FormatRegistry.cpp
+  Transcoding.cpp)
 
 # Codebooks come first, since the declarations refer to them.
 set(formats codebooks plain legacy k-quants i-quants low-bit microscaling

@@ -5,16 +5,23 @@
 #include "FormatSyntax.h"
 #include "mlir/IR/Diagnostics.h"
 
+#include <map>
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::bq;
+
+std::string IntRange::str() const {
+  return isConstant() ? std::to_string(min)
+                      : (Twine(min) + " to " + Twine(max)).str();
+}
 
 int64_t bq::applyIntegerOperator(ExprKind kind, int64_t lhs, int64_t rhs) {
   int64_t divisor = std::max<int64_t>(rhs, 1);
   int64_t shift = std::clamp<int64_t>(rhs, 0, 31);
   switch (kind) {
   case ExprKind::Add:
+  case ExprKind::Sum:
     return lhs + rhs;
   case ExprKind::Sub:
     return lhs - rhs;
@@ -38,6 +45,12 @@ int64_t bq::applyIntegerOperator(ExprKind kind, int64_t lhs, int64_t rhs) {
     return lhs == rhs;
   case ExprKind::Lt:
     return lhs < rhs;
+  case ExprKind::Min:
+  case ExprKind::Least:
+    return std::min(lhs, rhs);
+  case ExprKind::Max:
+  case ExprKind::Greatest:
+    return std::max(lhs, rhs);
   default:
     llvm_unreachable("not a binary integer operator");
   }
@@ -108,10 +121,20 @@ IntRange FormatFacts::getRange(ExprAttr expr) const {
   return range;
 }
 
+bool FormatFacts::mayOverflow(ExprAttr root) const {
+  for (ExprAttr expr : root.getPostOrder())
+    for (IntRange range : get(expr).ranges)
+      if (!range.isWithin(INT32_MIN, INT32_MAX))
+        return true;
+  return false;
+}
+
 int64_t FormatFacts::getGroupSize(ExprAttr expr) const {
   int64_t size = elements;
-  for (int64_t element : get(expr).changes.set_bits())
-    size = std::gcd(size, element);
+  ArrayRef<int32_t> leader = getLeaders(expr);
+  for (int64_t element = 1; element < elements; ++element)
+    if (leader[element] != leader[element - 1])
+      size = std::gcd(size, element);
   return size;
 }
 
@@ -142,43 +165,87 @@ IntRange FormatFacts::inferRange(ExprAttr expr, int64_t element) const {
     return operand(1).join(operand(2));
   case ExprKind::Neg:
     return {-operand(0).max, -operand(0).min};
+  case ExprKind::ToBits:
+    if (unsigned width = expr.getBitsType().getIntOrFloatBitWidth(); width < 32)
+      return {0, int64_t(llvm::maxUIntN(width))};
+    return {INT32_MIN, INT32_MAX};
+  case ExprKind::Exponent:
+    return {-150, 128};
+  case ExprKind::Trunc:
+  case ExprKind::Round:
+  case ExprKind::RoundEven:
+    return {operand(1).min, operand(2).max};
+  case ExprKind::Nearest:
+    return {0, expr.getTable().getNumElements() - 1};
   default:
+    if (expr.getOperand(0).getFloating()) // A comparison.
+      return {0, 1};
     return getOperatorRange(expr.getKind(), operand(0), operand(1));
   }
 }
 
-bool FormatFacts::mayChange(ExprAttr expr, int64_t element) const {
-  auto changes = [&](ExprAttr operand) {
-    return get(operand).changes.test(element);
-  };
-  if (expr.getKind() == ExprKind::Select && !changes(expr.getOperand(0))) {
-    IntRange condition = getRange(expr.getOperand(0), element);
-    if (condition.isConstant())
-      return changes(expr.getOperand(condition.min ? 1 : 2));
+std::vector<IntRange> FormatFacts::inferReductionRanges(ExprAttr expr) const {
+  std::vector<IntRange> ranges(elements);
+  ArrayRef<int32_t> leader = getLeaders(expr);
+  for (int64_t element = 0; element < elements; ++element) {
+    IntRange term = getRange(expr.getOperand(0), element);
+    IntRange &total = ranges[leader[element]];
+    total = leader[element] == element
+                ? term
+                : getOperatorRange(expr.getKind(), total, term);
   }
-  return llvm::any_of(expr.getOperands(), changes);
+  for (int64_t element = 0; element < elements; ++element)
+    ranges[element] = ranges[leader[element]];
+  return ranges;
+}
+
+/// Two elements with the same result here have the same value.
+SmallVector<int64_t, 4> FormatFacts::identifyValue(ExprAttr expr,
+                                                   int64_t element) const {
+  ArrayRef<ExprAttr> operands = expr.getOperands();
+  if (expr.getKind() == ExprKind::Input)
+    return {element};
+  if (expr.isReduction())
+    operands = operands.drop_front();
+  else if (!expr.getFloating() && getRange(expr, element).isConstant())
+    return {-1, getRange(expr, element).min};
+
+  if (expr.getKind() == ExprKind::Select) {
+    IntRange condition = getRange(operands[0], element);
+    int64_t taken = condition.min ? 1 : 2;
+    if (condition.isConstant())
+      return {taken, getLeader(operands[taken], element)};
+  }
+  return llvm::map_to_vector<4>(
+      operands, [&](ExprAttr operand) { return getLeader(operand, element); });
+}
+
+ArrayRef<int32_t> FormatFacts::getLeaders(ExprAttr expr) const {
+  if (auto known = leaders.find(expr); known != leaders.end())
+    return known->second;
+  std::map<SmallVector<int64_t, 4>, int32_t> first;
+  std::vector<int32_t> found;
+  for (int32_t element = 0; element < elements; ++element)
+    found.push_back(
+        first.try_emplace(identifyValue(expr, element), element).first->second);
+  return leaders[expr] = std::move(found);
 }
 
 FormatFacts::Node FormatFacts::analyze(ExprAttr expr) const {
-  Node node{std::vector<IntRange>(elements), llvm::BitVector(elements),
-            expr.isField()};
+  Node node{std::vector<IntRange>(elements),
+            expr.isField() || expr.getKind() == ExprKind::Input};
   for (ExprAttr operand : expr.getOperands())
     node.readsBits |= readsBits(operand);
 
-  if (!expr.getFloating()) {
-    if (expr.getKind() == ExprKind::Lookup && node.readsBits)
-      llvm::fill(node.ranges, getTableRange(expr.getTable()));
-    else
-      for (int64_t element = 0; element < elements; ++element)
-        node.ranges[element] = inferRange(expr, element);
-  }
-
-  for (int64_t element = 1; element < elements; ++element) {
-    IntRange before = node.ranges[element - 1], now = node.ranges[element];
-    bool known = !expr.getFloating() && before.isConstant() && now.isConstant();
-    node.changes[element] =
-        known ? before.min != now.min : mayChange(expr, element);
-  }
+  if (expr.getFloating())
+    return node;
+  if (expr.isReduction())
+    node.ranges = inferReductionRanges(expr);
+  else if (expr.getKind() == ExprKind::Lookup && node.readsBits)
+    llvm::fill(node.ranges, getTableRange(expr.getTable()));
+  else
+    for (int64_t element = 0; element < elements; ++element)
+      node.ranges[element] = inferRange(expr, element);
   return node;
 }
 
@@ -186,12 +253,6 @@ static InFlightDiagnostic report(function_ref<InFlightDiagnostic()> emitError,
                                  ExprAttr expr, int64_t element) {
   return emitError() << "for element " << element << ", '" << describeExpr(expr)
                      << "' ";
-}
-
-static std::string describe(IntRange range) {
-  if (range.isConstant())
-    return std::to_string(range.min);
-  return (Twine(range.min) + " to " + Twine(range.max)).str();
 }
 
 LogicalResult
@@ -210,46 +271,48 @@ FormatFacts::verifyOperands(function_ref<InFlightDiagnostic()> emitError,
                          << "' reads the block, but may depend only on 'i'";
     IntRange bits{operand(0).min, operand(0).min + expr.getImmediate() - 1};
     if (!bits.isWithin(0, bytes * 8 - 1)) // (C3)
-      return error() << "reads bits " << describe(bits)
+      return error() << "reads bits " << bits.str()
                      << ", but the block has bits 0 to " << bytes * 8 - 1;
     return success();
   }
   case ExprKind::Shl:
   case ExprKind::Shr:
     if (!operand(1).isWithin(0, 31)) // (C5)
-      return error() << "shifts by " << describe(operand(1))
+      return error() << "shifts by " << operand(1).str()
                      << " bits, but a shift must be by 0 to 31";
     return success();
   case ExprKind::FloorDiv:
   case ExprKind::Mod:
     if (operand(1).min < 1) // (C5)
-      return error() << "divides by " << describe(operand(1))
+      return error() << "divides by " << operand(1).str()
                      << ", but a divisor must be positive";
     return success();
   case ExprKind::Lookup:
     for (auto [axis, size] :
          llvm::enumerate(expr.getTable().getType().getShape()))
       if (!operand(axis).isWithin(0, size - 1)) // (C6)
-        return error() << "has index " << describe(operand(axis))
+        return error() << "has index " << operand(axis).str()
                        << ", but the table has " << size << " entries";
     return success();
   default:
+    if (expr.isReduction() && readsBits(expr.getOperands().back()) &&
+        expr.getOperands().size() > 1) // (C2)
+      return emitError() << "the key of '" << describeExpr(expr)
+                         << "' may depend only on 'i'";
     return success();
   }
 }
 
 LogicalResult FormatFacts::verify(function_ref<InFlightDiagnostic()> emitError,
-                                  int64_t elements, int64_t bytes,
-                                  ExprAttr value) {
-  FormatFacts facts(elements);
-  for (ExprAttr expr : value.getPostOrder()) {
+                                  int64_t bytes, ExprAttr root) const {
+  for (ExprAttr expr : root.getPostOrder()) {
     for (int64_t element = 0; element < elements; ++element)
-      if (failed(facts.verifyOperands(emitError, expr, element, bytes)))
+      if (failed(verifyOperands(emitError, expr, element, bytes)))
         return failure();
-    for (auto [element, range] : llvm::enumerate(facts.get(expr).ranges))
+    for (auto [element, range] : llvm::enumerate(get(expr).ranges))
       if (!range.isWithin(INT32_MIN, INT32_MAX)) // (C4)
         return report(emitError, expr, int64_t(element))
-               << "may be " << describe(range)
+               << "may be " << range.str()
                << ", but integers must fit in 32 signed bits";
   }
   return success();

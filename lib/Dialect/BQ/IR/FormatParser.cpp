@@ -5,6 +5,7 @@
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/OpImplementation.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -20,6 +21,7 @@ namespace {
 constexpr size_t kMaxNodes = 1024;
 constexpr int kMaxDepth = 100;
 constexpr int64_t kMaxTableEntries = 1 << 20;
+constexpr int64_t kMaxNearestEntries = 256;
 
 /// Methods that return an attribute return null after reporting an error.
 class DeclarationParser {
@@ -27,9 +29,13 @@ public:
   explicit DeclarationParser(AsmParser &parser) : parser(parser) {}
 
   /// Parses `, name = definition` until `value` is defined.
-  ExprAttr parseDefinitions();
+  ExprAttr parseDecoder();
+  /// Parses the definitions and stores that follow, if any.
+  ParseResult parseEncoder(SmallVectorImpl<ExprAttr> &stores);
 
 private:
+  ParseResult parseNamed(StringRef name, SMLoc location);
+  ExprAttr parseStore();
   Attribute parseDefinition();
   DenseElementsAttr convertTable(Attribute literal, SMLoc location);
 
@@ -38,6 +44,9 @@ private:
   ExprAttr parseAtom();
   ExprAttr parseNumber(bool negative);
   ExprAttr parseWord(StringRef word, SMLoc location);
+  ExprAttr parseCall(StringRef name, SMLoc location);
+  ExprAttr parseNearest();
+  ParseResult checkBounds(ExprAttr low, ExprAttr high, SMLoc location);
   ExprAttr parseIntegerField(StringRef type, int64_t width, SMLoc location);
   ExprAttr parseFloatBits(Type type, SMLoc location);
   ExprAttr parseOffset();
@@ -60,6 +69,7 @@ private:
   llvm::StringMap<Attribute> definitions;
   DenseMap<ExprAttr, int> depths;
   int nesting = 0;
+  bool inEncoder = false;
 };
 
 } // namespace
@@ -88,34 +98,83 @@ static std::optional<int64_t> getIntegerWidth(StringRef word) {
 }
 
 static bool isReserved(StringRef word, Builder &builder) {
-  return llvm::is_contained<StringRef>({"i", "at", "select", "float", "dense"},
-                                       word) ||
+  return llvm::is_contained<StringRef>(
+             {"i", "at", "select", "float", "dense", "per"}, word) ||
          getBitsType(word, builder) || getIntegerWidth(word) ||
          llvm::any_of(kInfixOperators, [&](const InfixOperator &infix) {
            return infix.spelling == word;
          });
 }
 
-ExprAttr DeclarationParser::parseDefinitions() {
+ExprAttr DeclarationParser::parseDecoder() {
   while (succeeded(parser.parseOptionalComma())) {
     SMLoc location = parser.getCurrentLocation();
     StringRef name;
-    if (parser.parseKeyword(&name) || parser.parseEqual())
+    if (parser.parseKeyword(&name))
       return nullptr;
     if (name == "value") {
-      ExprAttr value = parseExpr();
-      return value ? checkSize(value.toFloat()) : nullptr;
+      ExprAttr value = parser.parseEqual() ? nullptr : parseExpr();
+      if (!value)
+        return nullptr;
+      definitions[name] = value.toFloat();
+      return checkSize(value.toFloat());
     }
-    if (isReserved(name, parser.getBuilder()))
-      return fail(location, "'" + name + "' is a reserved word");
-    Attribute definition = parseDefinition();
-    if (!definition)
+    if (parseNamed(name, location))
       return nullptr;
-    if (!definitions.try_emplace(name, definition).second)
-      return fail(location, "'" + name + "' is defined twice");
   }
   return fail(parser.getCurrentLocation(),
               "expected ',' and more definitions, ending with 'value'");
+}
+
+ParseResult DeclarationParser::parseEncoder(SmallVectorImpl<ExprAttr> &stores) {
+  SMLoc start = parser.getCurrentLocation();
+  if (parser.parseOptionalComma())
+    return success();
+  inEncoder = true;
+  auto input = ExprAttr::get(parser.getContext(), ExprKind::Input, {}, 0, {},
+                             /*floating=*/true);
+  if (!definitions.try_emplace("x", input).second)
+    return parser.emitError(
+        start,
+        "'x' is an encoder's input, so a format with one cannot define it");
+  do {
+    SMLoc location = parser.getCurrentLocation();
+    StringRef name;
+    if (parser.parseKeyword(&name) ||
+        (name == "store" ? !stores.emplace_back(parseStore())
+                         : failed(parseNamed(name, location))))
+      return failure();
+  } while (succeeded(parser.parseOptionalComma()));
+  // A store that is repeated says nothing new, and prints once.
+  stores = SetVector<ExprAttr>(llvm::from_range, stores).takeVector();
+  if (stores.empty())
+    return parser.emitError(
+        start, "what follows 'value' is an encoder, which needs a 'store'");
+  return success();
+}
+
+ExprAttr DeclarationParser::parseStore() {
+  SMLoc location = parser.getCurrentLocation();
+  ExprAttr target = parseExpr();
+  ExprAttr value = !target || parser.parseEqual() ? nullptr : parseExpr();
+  if (!value || (!target.getFloating() &&
+                 requireIntegers(value, "what an integer stores", location)))
+    return nullptr;
+  return checkSize(ExprAttr::getOperator(ExprKind::Store, {target, value}));
+}
+
+ParseResult DeclarationParser::parseNamed(StringRef name, SMLoc location) {
+  if (name == "store")
+    return parser.emitError(
+        location, "'store' may appear only in an encoder, after 'value'");
+  if (isReserved(name, parser.getBuilder()))
+    return parser.emitError(location) << "'" << name << "' is a reserved word";
+  Attribute definition = parser.parseEqual() ? nullptr : parseDefinition();
+  if (!definition)
+    return failure();
+  if (!definitions.try_emplace(name, definition).second)
+    return parser.emitError(location) << "'" << name << "' is defined twice";
+  return success();
 }
 
 Attribute DeclarationParser::parseDefinition() {
@@ -210,9 +269,10 @@ ExprAttr DeclarationParser::parseExpr(Binding binding) {
     ExprAttr rhs = parseExpr(getTighter(infix->binding));
     if (!rhs)
       return nullptr;
-    bool takesFloats = llvm::is_contained(
-        {ExprKind::Add, ExprKind::Sub, ExprKind::Mul, ExprKind::Div},
-        infix->kind);
+    bool takesFloats = llvm::is_contained({ExprKind::Add, ExprKind::Sub,
+                                           ExprKind::Mul, ExprKind::Div},
+                                          infix->kind) ||
+                       (inEncoder && infix->binding == Binding::Comparison);
     if (!takesFloats &&
         requireIntegers({lhs, rhs}, "an operand of '" + infix->spelling + "'",
                         location))
@@ -285,6 +345,10 @@ ExprAttr DeclarationParser::parseWord(StringRef word, SMLoc location) {
   if (std::optional<int64_t> width = getIntegerWidth(word))
     return parseIntegerField(word, *width, location);
 
+  // Functions are not reserved: no other name is followed by a parenthesis.
+  if (*parser.getCurrentLocation().getPointer() == '(')
+    return parseCall(word, location);
+
   Attribute definition = definitions.lookup(word);
   if (!definition)
     return fail(location, "'" + word + "' is not defined");
@@ -296,6 +360,71 @@ ExprAttr DeclarationParser::parseWord(StringRef word, SMLoc location) {
       requireIntegers(operands, "an index", location))
     return nullptr;
   return ExprAttr::getLookup(table, operands);
+}
+
+ExprAttr DeclarationParser::parseCall(StringRef name, SMLoc location) {
+  const auto *function = llvm::find_if(
+      kEncoderFunctions, [&](const auto &known) { return known.name == name; });
+  if (function == std::end(kEncoderFunctions) && name != "nearest")
+    return fail(location, "'" + name + "' is not a function");
+  if (!inEncoder)
+    return fail(location,
+                "'" + name + "' may appear only in an encoder, after 'value'");
+  if (name == "nearest")
+    return parseNearest();
+
+  SmallVector<ExprAttr> operands;
+  if (function->kind < ExprKind::Least) {
+    if (parseOperands(AsmParser::Delimiter::Paren, function->operands,
+                      operands) ||
+        (operands.size() == 3 &&
+         checkBounds(operands[1], operands[2], location)))
+      return nullptr;
+    return ExprAttr::getOperator(function->kind, operands);
+  }
+  if (parser.parseLParen() || !operands.emplace_back(parseExpr()))
+    return nullptr;
+  if (succeeded(parser.parseOptionalKeyword("per")) &&
+      (!operands.emplace_back(parseExpr()) ||
+       requireIntegers(operands[1], "a key", location)))
+    return nullptr;
+  return parser.parseRParen() ? nullptr
+                              : ExprAttr::getOperator(function->kind, operands);
+}
+
+ExprAttr DeclarationParser::parseNearest() {
+  SMLoc location = parser.getCurrentLocation();
+  StringRef name;
+  if (parser.parseLParen() || parser.parseKeyword(&name) || parser.parseComma())
+    return nullptr;
+  auto table = dyn_cast_or_null<DenseElementsAttr>(definitions.lookup(name));
+  auto isFinite = [](const APFloat &entry) { return entry.isFinite(); };
+  if (!table || table.getType().getRank() != 1 ||
+      table.getNumElements() > kMaxNearestEntries ||
+      (table.getElementType().isFloat() &&
+       !llvm::all_of(table.getValues<APFloat>(), isFinite)))
+    return fail(location, "'nearest' needs a list of at most " +
+                              Twine(kMaxNearestEntries) +
+                              " finite numbers, which '" + name + "' is not");
+  ExprAttr value = parseExpr();
+  return !value || parser.parseRParen() ? nullptr
+                                        : ExprAttr::getNearest(table, value);
+}
+
+ParseResult DeclarationParser::checkBounds(ExprAttr low, ExprAttr high,
+                                           SMLoc location) {
+  // Clamping happens in f32, which holds these exactly.
+  auto isBound = [](ExprAttr bound) {
+    return bound.getKind() == ExprKind::Integer &&
+           std::abs(bound.getImmediate()) <= 1 << 24;
+  };
+  if (isBound(low) && isBound(high) &&
+      low.getImmediate() <= high.getImmediate())
+    return success();
+  return parser.emitError(location)
+         << "bounds are integer literals from -2^24 to 2^24, the lower first, "
+            "but these are '"
+         << describeExpr(low) << "' and '" << describeExpr(high) << "'";
 }
 
 ExprAttr DeclarationParser::parseIntegerField(StringRef type, int64_t width,
@@ -406,9 +535,11 @@ FormatAttr bq::parseFormatBody(AsmParser &parser) {
       parser.parseComma() || parser.parseKeyword("bytes") ||
       parser.parseEqual() || parser.parseInteger(bytes))
     return nullptr;
-  ExprAttr value = DeclarationParser(parser).parseDefinitions();
-  if (!value)
+  DeclarationParser declaration(parser);
+  SmallVector<ExprAttr> stores;
+  ExprAttr value = declaration.parseDecoder();
+  if (!value || declaration.parseEncoder(stores))
     return nullptr;
   return parser.getChecked<FormatAttr>(location, parser.getContext(), elements,
-                                       bytes, value);
+                                       bytes, value, ArrayRef(stores));
 }

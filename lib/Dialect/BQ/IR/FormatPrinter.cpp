@@ -4,6 +4,7 @@
 
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "mlir/IR/OpImplementation.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <charconv>
 
@@ -37,6 +38,13 @@ static const InfixOperator *findInfix(ExprKind kind) {
   const auto *found = llvm::find_if(
       kInfixOperators, [&](const auto &infix) { return infix.kind == kind; });
   return found == std::end(kInfixOperators) ? nullptr : found;
+}
+
+static StringRef getFunctionName(ExprKind kind) {
+  return llvm::find_if(
+             kEncoderFunctions,
+             [&](const auto &function) { return function.kind == kind; })
+      ->name;
 }
 
 /// Whether `expr` is what `f16 at ...` and its like parse to.
@@ -101,8 +109,25 @@ void ExprPrinter::printDefinition(ExprAttr expr) {
     return printCall("select(", expr, ")");
   case ExprKind::Neg:
     return printCall("-(", expr, ")");
+  case ExprKind::Input:
+    os << 'x';
+    return;
+  case ExprKind::Store:
+    os << "store ";
+    print(expr.getOperand(0));
+    os << " = ";
+    return print(expr.getOperand(1));
+  case ExprKind::ToBits: // Has no syntax, and appears only in diagnostics.
+    return printCall("bits(", expr, ")");
+  case ExprKind::Nearest:
+    os << "nearest(" << names.lookup_or(expr.getTable(), "table");
+    return printCall(", ", expr, ")");
   default:
     const InfixOperator *infix = findInfix(expr.getKind());
+    if (!infix) {
+      os << getFunctionName(expr.getKind());
+      return printCall("(", expr, ")");
+    }
     print(expr.getOperand(0), infix->binding);
     os << ' ' << infix->spelling << ' ';
     return print(expr.getOperand(1), getTighter(infix->binding));
@@ -111,8 +136,9 @@ void ExprPrinter::printDefinition(ExprAttr expr) {
 
 void ExprPrinter::printCall(StringRef open, ExprAttr expr, StringRef close) {
   os << open;
-  llvm::interleaveComma(expr.getOperands(), os,
-                        [&](ExprAttr operand) { print(operand); });
+  llvm::interleave(
+      expr.getOperands(), os, [&](ExprAttr operand) { print(operand); },
+      expr.isReduction() ? " per " : ", ");
   os << close;
 }
 
@@ -145,7 +171,9 @@ void bq::printFormatBody(AsmPrinter &printer, FormatAttr format) {
     return;
   }
 
-  std::vector<ExprAttr> nodes = format.getValue().getPostOrder();
+  SetVector<ExprAttr> nodes(llvm::from_range, format.getValue().getPostOrder());
+  for (ExprAttr store : format.getStores())
+    nodes.insert_range(store.getPostOrder());
   DenseMap<ExprAttr, int> uses;
   for (ExprAttr expr : nodes) {
     // A float field spells out its integer field, and shares only the offset.
@@ -165,14 +193,21 @@ void bq::printFormatBody(AsmPrinter &printer, FormatAttr format) {
   printer << "elements = " << format.getElements()
           << ", bytes = " << format.getBytes();
   for (ExprAttr expr : nodes) {
-    if (expr.getKind() == ExprKind::Lookup &&
-        !exprPrinter.names.contains(expr.getTable()))
-      define(expr.getTable(), [&] { printer << expr.getTable(); });
-    int count = uses.lookup(expr);
+    auto table = dyn_cast_or_null<DenseElementsAttr>(expr.getPayload());
+    if (table && !exprPrinter.names.contains(table))
+      define(table, [&] { printer << table; });
     bool isField = expr.isField() || isFloatField(expr);
-    if (!expr.getOperands().empty() && count > (isField ? 0 : 1))
+    if (expr == format.getValue()) {
+      printer << ", value = ";
+      exprPrinter.print(expr);
+      if (!expr.getOperands().empty())
+        exprPrinter.names[expr] = "value";
+    } else if (expr.getKind() == ExprKind::Store) {
+      printer << ", ";
+      exprPrinter.print(expr);
+    } else if (!expr.getOperands().empty() &&
+               uses.lookup(expr) > (isField ? 0 : 1)) {
       define(expr, [&] { exprPrinter.print(expr); });
+    }
   }
-  printer << ", value = ";
-  exprPrinter.print(format.getValue());
 }

@@ -49,6 +49,22 @@ inline constexpr InfixOperator kInfixOperators[] = {
     {ExprKind::Mod, "mod", Binding::Product},
 };
 
+/// What only encoders may call.
+struct EncoderFunction {
+  ExprKind kind;
+  StringLiteral name;
+  size_t operands;
+};
+
+inline constexpr EncoderFunction kEncoderFunctions[] = {
+    {ExprKind::Abs, "abs", 1},           {ExprKind::Inverse, "inverse", 1},
+    {ExprKind::Exponent, "exponent", 1}, {ExprKind::Min, "min", 2},
+    {ExprKind::Max, "max", 2},           {ExprKind::Trunc, "trunc", 3},
+    {ExprKind::Round, "round", 3},       {ExprKind::RoundEven, "roundeven", 3},
+    {ExprKind::Least, "least", 1},       {ExprKind::Greatest, "greatest", 1},
+    {ExprKind::Extreme, "extreme", 1},   {ExprKind::Sum, "sum", 1},
+};
+
 /// Parses what stands between a format's angle brackets, or a built-in name.
 FormatAttr parseFormatBody(AsmParser &parser);
 /// Parses the name of a built-in format, already read as `name` at `location`.

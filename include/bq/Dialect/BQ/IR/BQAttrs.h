@@ -34,6 +34,26 @@ enum class ExprKind : uint8_t {
   Xor,
   Eq,
   Lt,
+
+  // The rest appear only in encoders.
+  Input,
+  Store,
+  ToBits,
+  Abs,
+  Inverse,
+  Exponent,
+  Min,
+  Max,
+  Trunc,
+  Round,
+  RoundEven,
+  Nearest,
+  // A reduction's first operand is what it combines. It spans the elements on
+  // which its other operands agree.
+  Least,
+  Greatest,
+  Extreme,
+  Sum,
 };
 
 } // namespace mlir::bq

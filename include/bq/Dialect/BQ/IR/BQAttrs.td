@@ -25,7 +25,7 @@ def BQ_ExprAttr : AttrDef<BQ_Dialect, "Expr"> {
     ArrayRefParameter<"ExprAttr", "the operands">:$operands,
     // An integer's value, a float's bits or a field's width.
     "int64_t":$immediate,
-    // A lookup's table, or the type that bits are read as.
+    // A table, or the type whose bits are read or written.
     "Attribute":$payload,
     "bool":$floating);
   let extraClassDeclaration = [{
@@ -34,9 +34,11 @@ def BQ_ExprAttr : AttrDef<BQ_Dialect, "Expr"> {
     static ExprAttr getFloat(MLIRContext *context, float value);
     static ExprAttr getField(bool isSigned, int64_t width, ExprAttr offset);
     static ExprAttr getFromBits(Type type, ArrayRef<ExprAttr> words);
+    static ExprAttr getToBits(Type type, ExprAttr value);
+    static ExprAttr getNearest(DenseElementsAttr table, ExprAttr value);
     static ExprAttr getLookup(DenseElementsAttr table,
                               ArrayRef<ExprAttr> indices);
-    /// Applies an operator, converting integers that meet floats.
+    /// Applies an operator or function, converting integers that meet floats.
     static ExprAttr getOperator(ExprKind kind, ArrayRef<ExprAttr> operands);
 
     ExprAttr toFloat() const;
@@ -44,6 +46,7 @@ def BQ_ExprAttr : AttrDef<BQ_Dialect, "Expr"> {
 
     ExprAttr getOperand(unsigned index) const { return getOperands()[index]; }
     bool isField() const;
+    bool isReduction() const { return getKind() >= ExprKind::Least; }
     float getFloatValue() const;
     Type getBitsType() const;
     DenseElementsAttr getTable() const;
@@ -59,28 +62,41 @@ def BQ_FormatAttr : AttrDef<BQ_Dialect, "Format"> {
   let description = [{
     States the size of a block and gives the value of element `i` as a pure
     function of the block's bits. Formats are compared by structure, and
-    built-in ones parse and print by name. [Formats](Formats.md) has the
-    grammar.
+    built-in ones parse and print by name. What follows `value` is the encoder,
+    which a format need not have. [Formats](Formats.md) has the grammar.
 
     ```mlir
     #bq.format<elements = 32, bytes = 18,
       d = f16 at 0,
       q = u4 at 16 + (i mod 16) * 8 + (i floordiv 16) * 4,
-      value = d * (q - 8)>
+      value = d * (q - 8),
+      scale = extreme(x) / -8,
+      store d = scale,
+      store q = trunc(x * inverse(scale) + 8.5, 0, 15)>
     #bq.format<q4_0>
     ```
 
     Constraints, each for every element:
 
     - (C1) A block has 1 to 1024 elements and 1 to 8192 bytes.
-    - (C2) A field's offset depends only on `i`.
+    - (C2) A field's offset and a reduction's key depend only on `i`.
     - (C3) A field lies inside the block.
     - (C4) Every integer fits in 32 signed bits.
     - (C5) A shift is by 0 to 31 bits, and an integer divisor is positive.
     - (C6) An index lies inside its table.
+    - (C7) A store's target is made of fields, and its value fits them.
+    - (C8) No bit is given two values.
+    - (C9) A field is stored before an encoder reads it, and an encoder stores
+      every bit that `value` reads.
   }];
   let parameters = (ins "int64_t":$elements, "int64_t":$bytes,
-                        "ExprAttr":$value);
+                        "ExprAttr":$value,
+                        ArrayRefParameter<"ExprAttr", "the encoder">:$stores);
+  let extraClassDeclaration = [{
+    static constexpr int64_t kMaxElements = 1024;
+
+    bool hasEncoder() const { return !getStores().empty(); }
+  }];
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
 }

@@ -5,6 +5,7 @@
 
 #include "bq/Dialect/BQ/IR/BQDialect.h"
 #include "bq/Dialect/BQ/IR/BQTypes.h"
+#include "bq/Dialect/BQ/IR/Transcoding.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"

@@ -10,7 +10,6 @@
 #define BQ_DIALECT_BQ_IR_FORMATFACTS_H
 
 #include "bq/Dialect/BQ/IR/BQAttrs.h"
-#include "llvm/ADT/BitVector.h"
 
 #include <memory>
 #include <vector>
@@ -29,6 +28,7 @@ struct IntRange {
   IntRange join(IntRange other) const {
     return {std::min(min, other.min), std::max(max, other.max)};
   }
+  std::string str() const;
   /// The number of bits that hold `value - min`.
   int64_t getWidth() const { return llvm::bit_width(uint64_t(max - min)); }
 };
@@ -44,19 +44,28 @@ public:
   explicit FormatFacts(int64_t elements) : elements(elements) {}
 
   /// Checks constraints C2 to C6 of `#bq.format`.
-  static LogicalResult verify(function_ref<InFlightDiagnostic()> emitError,
-                              int64_t elements, int64_t bytes, ExprAttr value);
+  LogicalResult verify(function_ref<InFlightDiagnostic()> emitError,
+                       int64_t bytes, ExprAttr root) const;
 
   /// The range of an integer expression at one element, or at any. A field's
   /// offset has a constant range at each element.
   IntRange getRange(ExprAttr expr, int64_t element) const;
   IntRange getRange(ExprAttr expr) const;
 
+  /// Whether `root` breaks constraint C4, so that its ranges are wrong.
+  bool mayOverflow(ExprAttr root) const;
+
+  /// The first element at which `expr` is known to have the value that it has
+  /// at `element`. A reduction spans the elements that have one leader.
+  int64_t getLeader(ExprAttr expr, int64_t element) const {
+    return getLeaders(expr)[element];
+  }
+
   /// The largest p that divides the block, such that `expr` has one value in
   /// each aligned run of p elements.
   int64_t getGroupSize(ExprAttr expr) const;
 
-  /// Whether `expr` depends on the block's bits, and not just on `i`.
+  /// Whether `expr` depends on the block's bits or on `x`, and not just on `i`.
   bool readsBits(ExprAttr expr) const { return get(expr).readsBits; }
 
   int64_t getElements() const { return elements; }
@@ -65,21 +74,22 @@ private:
   struct Node {
     /// One per element. Those of floats mean nothing.
     std::vector<IntRange> ranges;
-    /// Set where an element's value may differ from the one before.
-    llvm::BitVector changes;
     bool readsBits = false;
   };
 
   const Node &get(ExprAttr expr) const;
   Node analyze(ExprAttr expr) const;
   IntRange inferRange(ExprAttr expr, int64_t element) const;
-  bool mayChange(ExprAttr expr, int64_t element) const;
+  std::vector<IntRange> inferReductionRanges(ExprAttr expr) const;
+  ArrayRef<int32_t> getLeaders(ExprAttr expr) const;
+  SmallVector<int64_t, 4> identifyValue(ExprAttr expr, int64_t element) const;
   LogicalResult verifyOperands(function_ref<InFlightDiagnostic()> emitError,
                                ExprAttr expr, int64_t element,
                                int64_t bytes) const;
 
   int64_t elements;
   mutable DenseMap<ExprAttr, std::shared_ptr<const Node>> nodes;
+  mutable DenseMap<ExprAttr, std::vector<int32_t>> leaders;
 };
 
 } // namespace mlir::bq
