@@ -8,9 +8,11 @@ add_custom_target(check-bq
 add_dependencies(check-bq
   BQPlugin
   BQRuntime
-  bq-bench
   bq-compile
   bq-import
   bq-opt
   bq-run
 )
+if(TARGET bq-bench)
+  add_dependencies(check-bq bq-bench)
+endif()

@@ -11,6 +11,8 @@ source = Path(config.bq_source_root)
 build = Path(config.bq_build_root)
 llvm_lib = Path(config.llvm_lib_dir)
 inputs = source / "test" / "Inputs"
+c_flags = f"-std=c11 -Wall -Wextra -Werror -I {inputs}"
+arm_root = Path("/usr/aarch64-linux-gnu")
 
 config.name = "BlockQuant"
 config.test_format = lit.formats.ShTest()
@@ -29,7 +31,9 @@ for name in {"BQ_SEEDS", "BQ_TARGETS"} & os.environ.keys():
 
 config.substitutions += [
     ("%python", config.python),
-    ("%cc", f"cc -std=c11 -Wall -Wextra -Werror -I {inputs}"),
+    ("%cc", f"cc {c_flags}"),
+    ("%arm_cc", f"clang --target=aarch64-linux-gnu -fuse-ld=lld {c_flags}"),
+    ("%arm_qemu", f"qemu-aarch64 -L {arm_root}"),
     ("%inputs", str(inputs)),
     ("%bin", str(build / "bin")),
     ("%plugin", str(build / "lib" / "libBQPlugin.so")),
@@ -51,9 +55,13 @@ if config.sanitizer_runtime:
 
 if shutil.which("qemu-x86_64"):
     config.available_features.add("qemu")
+if (arm_root / "include").exists():
+    config.available_features.add("aarch64")
 
 cpu = set(Path("/proc/cpuinfo").read_text().split())
 if {"avx2", "bmi2", "f16c", "fma"} <= cpu:
     config.available_features.add("x86-64-v3")
+if {"avx_vnni", "gfni"} <= cpu:
+    config.available_features.add("alderlake")
 if {"avx512bw", "avx512dq", "avx512f", "avx512vl"} <= cpu:
     config.available_features.add("x86-64-v4")

@@ -1,4 +1,7 @@
-add_subdirectory(bq-bench)
+# Its probes of the machine's limits are written for x86.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_subdirectory(bq-bench)
+endif()
 add_subdirectory(bq-compile)
 add_subdirectory(bq-import)
 add_subdirectory(bq-opt)

@@ -26,8 +26,9 @@ bq_add_library(BQCompiler
   OutputFiles.cpp
   LINK BQPipelines ${CMAKE_DL_LIBS})
 bq_embed(BQCompiler ${CMAKE_CURRENT_SOURCE_DIR}/Header.h.in Header.inc)
-foreach(threads NoThreadPool ThreadPool)
-  bq_embed(BQCompiler ${PROJECT_BINARY_DIR}/lib/Runtime/${threads}.bc ${threads}.inc)
+foreach(runtime aarch64-NoThreadPool aarch64-ThreadPool
+    x86_64-NoThreadPool x86_64-ThreadPool)
+  bq_embed(BQCompiler ${PROJECT_BINARY_DIR}/lib/Runtime/${runtime}.bc ${runtime}.inc)
 endforeach()
 add_dependencies(BQCompiler bq-runtime-bitcode)
 

@@ -21,20 +21,45 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-static constexpr unsigned char kRuntimeWithPool[] = {
-#include "ThreadPool.inc"
-};
-static constexpr unsigned char kRuntimeWithoutPool[] = {
-#include "NoThreadPool.inc"
-};
+using Bitcode = std::initializer_list<uint8_t>;
+static constexpr Bitcode kArmRuntimes[] = {{
+#include "aarch64-NoThreadPool.inc"
+                                           },
+                                           {
+#include "aarch64-ThreadPool.inc"
+                                           }};
+static constexpr Bitcode kX86Runtimes[] = {{
+#include "x86_64-NoThreadPool.inc"
+                                           },
+                                           {
+#include "x86_64-ThreadPool.inc"
+                                           }};
+
+static StringRef getRuntime(const llvm::Triple &triple, bool threadPool) {
+  return llvm::toStringRef(ArrayRef<uint8_t>(
+      (triple.isAArch64() ? kArmRuntimes : kX86Runtimes)[threadPool]));
+}
+
+llvm::Error bq::verifyRuntimeExists(const CpuTarget &target) {
+  llvm::Triple triple(target.triple);
+  if (!getRuntime(triple, /*threadPool=*/false).empty())
+    return llvm::Error::success();
+  StringRef debianArch = triple.isAArch64() ? "arm64" : "amd64";
+  return llvm::createStringError(
+      "this build cannot compile for " + triple.getArchName() +
+      "; install libc6-dev-" + debianArch + "-cross and libgcc-12-dev-" +
+      debianArch + "-cross, then configure and build BlockQuant again");
+}
 
 /// The machine has only the baseline. Functions state their own extensions, so
 /// the code that checks the CPU runs on any.
 static llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createMachine(const CpuTarget &target) {
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
-  llvm::InitializeNativeTargetAsmParser();
+  llvm::InitializeAllTargetInfos();
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  llvm::InitializeAllAsmParsers();
   llvm::Triple triple(target.triple);
   std::string error;
   const llvm::Target *backend =
@@ -91,8 +116,7 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
 }
 
 static llvm::Error linkRuntime(llvm::Module &module, bool threadPool) {
-  StringRef bitcode = llvm::toStringRef(
-      threadPool ? ArrayRef(kRuntimeWithPool) : ArrayRef(kRuntimeWithoutPool));
+  StringRef bitcode = getRuntime(module.getTargetTriple(), threadPool);
   auto runtime =
       llvm::parseBitcodeFile({bitcode, "runtime"}, module.getContext());
   if (!runtime)

@@ -9,6 +9,9 @@ namespace mlir::bq {
 struct CpuTarget;
 struct LibraryInterface;
 
+/// A build has the runtime only for architectures whose C library it found.
+llvm::Error verifyRuntimeExists(const CpuTarget &target);
+
 /// Returns the object file or text of a whole library, runtime included.
 FailureOr<std::string> generateCode(ModuleOp module,
                                     const LibraryInterface &interface,

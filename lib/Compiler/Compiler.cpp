@@ -54,10 +54,12 @@ private:
     return std::string(sibling);
   }
 
+  LogicalResult chooseCpu();
+  bool chooseThreadPool();
   LogicalResult verifyOutputName();
   FailureOr<std::string> choosePrefix();
   LogicalResult selectFunction();
-  LogicalResult describeInterface(const CpuTarget &cpu);
+  LogicalResult describeInterface();
   LogicalResult runPipeline(void (*build)(OpPassManager &,
                                           const PipelineOptions &));
   LogicalResult packWeights(Initializer initializer);
@@ -70,10 +72,29 @@ private:
   const CompileOptions &options;
   PipelineOptions pipeline;
   OutputFiles outputs;
+  CpuTarget cpu;
   LibraryInterface interface;
 };
 
 } // namespace
+
+LogicalResult Compilation::chooseCpu() {
+  if (failed(report(context, CpuTarget::get(pipeline.getCpu()).moveInto(cpu))))
+    return failure();
+  return report(context, verifyRuntimeExists(cpu));
+}
+
+/// Cross toolchains have no pthreadpool to link. An object or an archive keeps
+/// its calls, since it can be linked on the other machine.
+bool Compilation::chooseThreadPool() {
+  if (!options.threadPool || !outputPath.ends_with(".so") ||
+      !isForeign(cpu.triple))
+    return options.threadPool;
+  emitWarning(UnknownLoc::get(context))
+      << "a cross-linked library has no thread pool; give it a parallel_for, "
+         "or compile to a .o and link that with pthreadpool";
+  return false;
+}
 
 LogicalResult Compilation::verifyOutputName() {
   if (options.kind != OutputKind::Binary ||
@@ -108,7 +129,7 @@ LogicalResult Compilation::selectFunction() {
   return success();
 }
 
-LogicalResult Compilation::describeInterface(const CpuTarget &cpu) {
+LogicalResult Compilation::describeInterface() {
   FailureOr<std::string> prefix = choosePrefix();
   if (failed(prefix) || failed(selectFunction()))
     return failure();
@@ -119,7 +140,7 @@ LogicalResult Compilation::describeInterface(const CpuTarget &cpu) {
   interface.prefix = *prefix;
   interface.entries = std::move(*entries);
   interface.cpuFeatures = cpu.getFeatureString();
-  interface.threadPool = options.threadPool;
+  interface.threadPool = chooseThreadPool();
   interface.weightsName = path::filename(getSibling(kWeightsExtension));
   return success();
 }
@@ -150,7 +171,7 @@ LogicalResult Compilation::packWeights(Initializer initializer) {
 
 llvm::Expected<std::string> Compilation::package(std::string object) {
   if (outputPath.ends_with(".so"))
-    return linkSharedLibrary(object, options.threadPool);
+    return linkSharedLibrary(object, cpu.triple, interface.threadPool);
   if (outputPath.ends_with(".a"))
     return createArchive(object, interface.prefix + ".o");
   return object;
@@ -172,10 +193,8 @@ llvm::Error Compilation::writeOutputs(std::string code) {
 }
 
 LogicalResult Compilation::run() {
-  FailureOr<CpuTarget> cpu = report(context, CpuTarget::get(pipeline.getCpu()));
-  if (failed(cpu) || failed(verifyOutputName()) ||
-      failed(describeInterface(*cpu)) ||
-      failed(runPipeline(buildHoistingPipeline)))
+  if (failed(chooseCpu()) || failed(verifyOutputName()) ||
+      failed(describeInterface()) || failed(runPipeline(buildHoistingPipeline)))
     return failure();
   // Packing reads every weight, so whatever can fail sooner goes first.
   Initializer initializer(module);
@@ -183,7 +202,7 @@ LogicalResult Compilation::run() {
       failed(packWeights(std::move(initializer))))
     return failure();
   FailureOr<std::string> code =
-      generateCode(module, interface, *cpu, options.kind);
+      generateCode(module, interface, cpu, options.kind);
   if (failed(code))
     return failure();
   return report(context, writeOutputs(std::move(*code)));
@@ -197,6 +216,13 @@ LogicalResult bq::compile(OwningOpRef<ModuleOp> module, StringRef outputPath,
 FailureOr<Library> bq::compileAndLoad(OwningOpRef<ModuleOp> module,
                                       const CompileOptions &options) {
   MLIRContext *context = module->getContext();
+  FailureOr<CpuTarget> cpu =
+      report(context, CpuTarget::get(PipelineOptions{options.target}.getCpu()));
+  if (failed(cpu))
+    return failure();
+  if (isForeign(cpu->triple))
+    return refuse(context) << "this machine cannot run code for target '"
+                           << options.target << "'";
   auto folder = report(context, TemporaryFolder::create());
   if (failed(folder))
     return failure();

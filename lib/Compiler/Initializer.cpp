@@ -22,6 +22,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/xxhash.h"
+#include "llvm/TargetParser/Host.h"
 
 using namespace mlir;
 using namespace mlir::bq;
@@ -88,8 +89,8 @@ static FailureOr<std::string> compileForHost(ModuleOp code, uint64_t arenaBytes,
 }
 
 static llvm::Expected<Library> load(StringRef object) {
-  llvm::Expected<std::string> contents =
-      linkSharedLibrary(object, /*threadPool=*/false);
+  llvm::Expected<std::string> contents = linkSharedLibrary(
+      object, llvm::sys::getProcessTriple(), /*threadPool=*/false);
   if (!contents)
     return contents.takeError();
   auto folder = TemporaryFolder::create();

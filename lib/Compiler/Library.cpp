@@ -2,6 +2,7 @@
 
 #include "bq/Compiler/Library.h"
 
+#include "Link.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -30,6 +31,9 @@ static Expected<std::string> findTableSymbol(StringRef path) {
   auto *elf = dyn_cast<object::ELFObjectFileBase>(file->getBinary());
   if (!elf || elf->getEType() != ELF::ET_DYN)
     return createStringError("it is not a shared library");
+  StringRef arch = Triple::getArchTypeName(elf->getArch());
+  if (mlir::bq::isForeign(arch))
+    return createStringError("its code is for " + arch);
   for (object::ELFSymbolRef symbol : elf->getDynamicSymbolIterators()) {
     Expected<StringRef> name = symbol.getName();
     if (!name)

@@ -5,9 +5,12 @@
 #include "TemporaryFolder.h"
 #include "bq/Compiler/OutputFiles.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Program.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;
 using namespace mlir::bq;
@@ -18,6 +21,10 @@ SmallVector<StringRef> mlir::bq::getSystemLibraries(bool threadPool) {
   return {"-lm"};
 }
 
+bool mlir::bq::isForeign(StringRef triple) {
+  return Triple(triple).getArch() != Triple(sys::getProcessTriple()).getArch();
+}
+
 static Expected<std::string> readFile(const Twine &path) {
   ErrorOr<std::unique_ptr<MemoryBuffer>> buffer = MemoryBuffer::getFile(path);
   if (!buffer)
@@ -25,11 +32,12 @@ static Expected<std::string> readFile(const Twine &path) {
   return (*buffer)->getBuffer().str();
 }
 
-/// Runs the system's C compiler, and makes one line of its complaints.
+/// Runs a C compiler, and makes one line of its complaints.
 static Error runCC(ArrayRef<StringRef> arguments, StringRef logPath) {
-  ErrorOr<std::string> cc = sys::findProgramByName("cc");
+  ErrorOr<std::string> cc = sys::findProgramByName(arguments.front());
   if (!cc)
-    return createStringError("cannot link: there is no 'cc' on the PATH");
+    return createStringError("cannot link: there is no '" + arguments.front() +
+                             "' on the PATH");
   std::string failure;
   if (sys::ExecuteAndWait(*cc, arguments, /*Env=*/std::nullopt,
                           {std::nullopt, logPath, logPath}, /*SecondsToWait=*/0,
@@ -44,6 +52,7 @@ static Error runCC(ArrayRef<StringRef> arguments, StringRef logPath) {
 }
 
 Expected<std::string> mlir::bq::linkSharedLibrary(StringRef object,
+                                                  StringRef triple,
                                                   bool threadPool) {
   auto folder = TemporaryFolder::create();
   if (!folder)
@@ -52,9 +61,13 @@ Expected<std::string> mlir::bq::linkSharedLibrary(StringRef object,
   std::string output = (*folder)->addFile("code.so");
   if (Error error = OutputFiles::write(input, object))
     return error;
+  std::string clang = "clang-" + std::to_string(LLVM_VERSION_MAJOR);
+  SmallVector<StringRef> arguments{"cc"};
+  if (isForeign(triple))
+    arguments = {clang, "-target", triple, "-fuse-ld=lld"};
   // An undefined symbol is refused now, not when the library is loaded.
-  SmallVector<StringRef> arguments{
-      "cc", "-shared", "-o", output, input, "-Wl,-z,defs", "-Wl,--as-needed"};
+  arguments.append(
+      {"-shared", "-o", output, input, "-Wl,-z,defs", "-Wl,--as-needed"});
   arguments.append(getSystemLibraries(threadPool));
   if (Error error = runCC(arguments, (*folder)->addFile("log")))
     return error;

@@ -13,8 +13,12 @@ namespace mlir::bq {
 /// The linker flags for what a library needs besides libc.
 llvm::SmallVector<llvm::StringRef> getSystemLibraries(bool threadPool);
 
+/// Whether code for `triple` is for another architecture than this machine's.
+bool isForeign(llvm::StringRef triple);
+
 /// Each of these takes and returns the contents of a file.
 llvm::Expected<std::string> linkSharedLibrary(llvm::StringRef object,
+                                              llvm::StringRef triple,
                                               bool threadPool);
 llvm::Expected<std::string> createArchive(llvm::StringRef object,
                                           llvm::StringRef memberName);

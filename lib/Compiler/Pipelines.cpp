@@ -122,7 +122,7 @@ namespace {
 struct ToLLVMFlags : PassPipelineOptions<ToLLVMFlags> {
   Option<std::string> target{
       *this, "target", llvm::cl::init("host"),
-      llvm::cl::desc("host, reference, or an LLVM x86 CPU name")};
+      llvm::cl::desc("host, reference, or an LLVM CPU name")};
   Option<std::string> activations{
       *this, "activations", llvm::cl::init("f32"),
       llvm::cl::desc("What matmuls round their input to")};

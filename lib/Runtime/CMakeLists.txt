@@ -15,21 +15,40 @@ target_link_libraries(BQRuntime PRIVATE ${BQ_PTHREADPOOL} m)
 add_library(BQRuntimeSources OBJECT EXCLUDE_FROM_ALL ${embedded} NoThreadPool.c)
 target_compile_options(BQRuntimeSources PRIVATE ${flags})
 
-foreach(source ${common} ${embedded} NoThreadPool.c ThreadPool.c)
-  add_custom_command(OUTPUT ${source}.bc
-    COMMAND ${BQ_CLANG} ${flags} -std=c11 -O2 -fPIC -fno-ident -emit-llvm
-      -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${source}.bc
-      -MD -MF ${source}.d
-    DEPENDS ${source}
-    DEPFILE ${source}.d
-    COMMAND_EXPAND_LISTS)
-endforeach()
+# Makes <arch>-ThreadPool.bc and <arch>-NoThreadPool.bc. They are empty if the
+# C library of that architecture is not installed.
+function(add_bitcode arch)
+  set(compile ${BQ_CLANG} --target=${arch}-linux-gnu -std=c11)
+  execute_process(
+    COMMAND ${compile} -fsyntax-only -include stdlib.h -x c /dev/null
+    RESULT_VARIABLE missing ERROR_QUIET)
+  if(missing)
+    message(STATUS "No C library for ${arch}: its targets will be refused")
+    add_custom_command(OUTPUT ${arch}-NoThreadPool.bc ${arch}-ThreadPool.bc
+      COMMAND truncate --size=0 ${arch}-NoThreadPool.bc ${arch}-ThreadPool.bc)
+    return()
+  endif()
 
-foreach(threads NoThreadPool ThreadPool)
-  set(parts ${common} ${embedded} ${threads}.c)
-  list(TRANSFORM parts APPEND .bc)
-  add_custom_command(OUTPUT ${threads}.bc
-    COMMAND llvm-link ${parts} -o ${threads}.bc
-    DEPENDS ${parts})
-endforeach()
-add_custom_target(bq-runtime-bitcode DEPENDS NoThreadPool.bc ThreadPool.bc)
+  foreach(source ${common} ${embedded} NoThreadPool.c ThreadPool.c)
+    add_custom_command(OUTPUT ${source}.${arch}.bc
+      COMMAND ${compile} ${flags} -O2 -fPIC -fno-ident -emit-llvm
+        -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${source}.${arch}.bc
+        -MD -MF ${source}.${arch}.d
+      DEPENDS ${source}
+      DEPFILE ${source}.${arch}.d
+      COMMAND_EXPAND_LISTS)
+  endforeach()
+  foreach(threads NoThreadPool ThreadPool)
+    set(parts ${common} ${embedded} ${threads}.c)
+    list(TRANSFORM parts APPEND .${arch}.bc)
+    add_custom_command(OUTPUT ${arch}-${threads}.bc
+      COMMAND llvm-link ${parts} -o ${arch}-${threads}.bc
+      DEPENDS ${parts})
+  endforeach()
+endfunction()
+
+add_bitcode(aarch64)
+add_bitcode(x86_64)
+add_custom_target(bq-runtime-bitcode DEPENDS
+  aarch64-NoThreadPool.bc aarch64-ThreadPool.bc
+  x86_64-NoThreadPool.bc x86_64-ThreadPool.bc)

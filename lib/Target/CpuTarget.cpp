@@ -4,9 +4,12 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/TargetParser/X86TargetParser.h"
+
+#include <sys/auxv.h>
 
 using namespace llvm;
 using mlir::bq::CpuTarget;
@@ -16,9 +19,20 @@ static constexpr StringLiteral kX86Features[] = {
 #include "bq/Runtime/X86Features.def"
 };
 
-static CpuTarget getX86Target(StringRef cpu, const StringMap<bool> &available) {
-  CpuTarget target{"x86_64-unknown-linux-gnu", "x86-64", cpu.str(), {}};
-  for (StringRef feature : kX86Features)
+static constexpr StringLiteral kArmFeatures[] = {
+#define BQ_ARM_FEATURE(llvmName, entry, bit) llvmName,
+#include "bq/Runtime/ArmFeatures.def"
+};
+
+static CpuTarget getTarget(Triple::ArchType arch, StringRef tuneCpu,
+                           const StringMap<bool> &available) {
+  bool isArm = arch == Triple::aarch64;
+  CpuTarget target{(Triple::getArchTypeName(arch) + "-unknown-linux-gnu").str(),
+                   isArm ? "generic" : "x86-64",
+                   tuneCpu.str(),
+                   {}};
+  for (StringRef feature :
+       isArm ? ArrayRef(kArmFeatures) : ArrayRef(kX86Features))
     if (available.lookup(feature))
       target.features.push_back(feature);
   return target;
@@ -35,19 +49,44 @@ static StringMap<bool> getX86Features(StringRef cpu) {
   return available;
 }
 
+static StringMap<bool> getArmFeatures(const AArch64::CpuInfo &cpu) {
+  std::vector<StringRef> listed;
+  AArch64::getExtensionFeatures(cpu.getImpliedExtensions(), listed);
+  StringMap<bool> available;
+  for (StringRef feature : listed)
+    available[feature.ltrim('+')] = true;
+  return available;
+}
+
+static StringMap<bool> getHostFeatures() {
+#ifdef __aarch64__
+  // The kernel's answer, which the runtime will ask for too.
+  return {
+#define BQ_ARM_FEATURE(llvmName, entry, bit)                                   \
+  {llvmName, (getauxval(entry) & (bit)) != 0},
+#include "bq/Runtime/ArmFeatures.def"
+  };
+#else
+  return sys::getHostCPUFeatures();
+#endif
+}
+
 Expected<CpuTarget> CpuTarget::get(StringRef name) {
-  if (name == "host") {
-    Triple host(sys::getProcessTriple());
-    if (host.getArch() != Triple::x86_64)
-      return createStringError("target 'host' is not supported on " +
-                               host.getArchName() + "; only x86-64 is");
-    return getX86Target(sys::getHostCPUName(), sys::getHostCPUFeatures());
-  }
+  Triple::ArchType host = Triple(sys::getProcessTriple()).getArch();
+  if (name == "host")
+    return getTarget(host, sys::getHostCPUName(), getHostFeatures());
+  if (name == "generic")
+    return getTarget(host, name, {});
+  if (name == "aarch64")
+    return getTarget(Triple::aarch64, "neoverse-n1", {{"dotprod", true}});
   if (X86::parseArchX86(name, /*Only64Bit=*/true) != X86::CK_None)
-    return getX86Target(name, getX86Features(name));
-  return createStringError("target '" + name +
-                           "' is not supported; the CPU targets are 'host' and "
-                           "LLVM's x86-64 CPU names, such as 'x86-64-v3'");
+    return getTarget(Triple::x86_64, name, getX86Features(name));
+  if (std::optional<AArch64::CpuInfo> cpu = AArch64::parseCpu(name))
+    return getTarget(Triple::aarch64, cpu->Name, getArmFeatures(*cpu));
+  return createStringError(
+      "target '" + name +
+      "' is not supported; the CPU targets are 'host', 'aarch64' and LLVM's "
+      "x86-64 and AArch64 CPU names, such as 'x86-64-v3' and 'neoverse-v2'");
 }
 
 std::string CpuTarget::getFeatureString() const {

@@ -21,7 +21,7 @@ inline constexpr StringLiteral kReferenceTarget = "reference";
 struct PipelineOptions {
   /// The name that `CpuTarget` knows. Reference code runs on any CPU.
   std::string getCpu() const {
-    return target == kReferenceTarget ? "x86-64" : target;
+    return target == kReferenceTarget ? "generic" : target;
   }
 
   std::string target;

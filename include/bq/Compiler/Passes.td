@@ -66,7 +66,7 @@ def SetTargetPass : Pass<"bq-set-target", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"target", "target", "std::string", [{"host"}],
-           "host, or an LLVM x86 CPU name">
+           "host, or an LLVM CPU name">
   ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }

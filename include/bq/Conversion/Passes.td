@@ -33,7 +33,7 @@ def BQToVectorPass : Pass<"bq-to-vector", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"target", "target", "std::string", [{"host"}],
-           "host, or an LLVM x86 CPU name">
+           "host, or an LLVM CPU name">
   ];
   let dependentDialects = !listconcat(BQ_LoweredDialects, [
     "::mlir::LLVM::LLVMDialect",

@@ -12,7 +12,8 @@
 namespace mlir::bq {
 
 struct CpuTarget {
-  /// Resolves `host` or an LLVM x86 CPU name such as `x86-64-v3` or `znver4`.
+  /// Resolves `host`, `aarch64`, an LLVM CPU name such as `znver4`, or
+  /// `generic`, which is the baseline of this machine's architecture.
   static llvm::Expected<CpuTarget> get(llvm::StringRef name);
 
   bool has(llvm::StringRef feature) const {

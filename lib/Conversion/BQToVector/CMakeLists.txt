@@ -1,4 +1,5 @@
 bq_add_library(BQToVector
+  ArmIsa.cpp
   BQToVector.cpp
   DequantizeKernel.cpp
   Epilogue.cpp

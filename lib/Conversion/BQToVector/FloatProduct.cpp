@@ -123,9 +123,8 @@ void FloatProduct::accumulate(ArrayRef<WeightOperands> strips,
         strips, [&](const WeightOperands &strip) { return strip(operand); });
     Val *part = parts.begin();
     for (Address record : records) {
-      Val activation = (record + 4 * operand)
-                           .loadScalar(inPairs ? b.i32 : b.f32)
-                           .broadcast(isa.getLanes());
+      Val activation =
+          isa.broadcastElement(record, operand, inPairs ? b.i32 : b.f32);
       for (Val weight : weights) {
         *part = inPairs ? isa.dotBF16(*part, weight, activation)
                         : isa.multiplyAdd(weight.as(b.f32), activation, *part);

@@ -29,7 +29,7 @@ class IntegerProduct : public Product {
 public:
   IntegerProduct(const VectorIsa &isa, IntegerForm integerForm)
       : isa(isa), form(std::move(integerForm)),
-        plan(isa.planByteDot(form.maxByte)), bias(form.bias - plan.bias),
+        bias(form.bias - isa.planByteDot(form.maxByte).bias),
         groups(kStepColumns / form.groupSize) {}
 
   StringRef getName() const override { return "integer dot products"; }
@@ -73,7 +73,6 @@ private:
 
   const VectorIsa &isa;
   IntegerForm form;
-  ByteDotPlan plan;
   int64_t bias;
   int64_t groups;
 };
@@ -124,7 +123,9 @@ static Val decodeQuad(const IntegerForm &form, StepReader &reader,
 WeightOperands IntegerProduct::decode(StepReader &reader) const {
   return [this, &reader](int64_t operand) {
     if (operand < kQuads)
-      return decodeQuad(form, reader, operand);
+      return isa.arrangeBytes(
+          [&](int64_t quad) { return decodeQuad(form, reader, quad); }, operand,
+          form.maxByte);
     ExprAttr expr = operand < getOffsetOperand(0) ? form.scale : form.offset;
     int64_t group = (operand - kQuads) % groups;
     return reader.evaluate(expr, group * form.groupSize)
@@ -142,25 +143,8 @@ SmallVector<Val> IntegerProduct::dotGroup(ArrayRef<WeightOperands> strips,
                 bias ? broadcast(record + getStartAt(group), b.i32)
                      : b.constant(b.i32, 0).broadcast(isa.getLanes()));
 
-  int64_t quadsPerGroup = kQuads / groups;
-  int64_t run = std::min(plan.wordsPerCall, quadsPerGroup);
-  for (int64_t first = group * quadsPerGroup;
-       first < (group + 1) * quadsPerGroup; first += run) {
-    auto quads = llvm::seq(first, first + run);
-    SmallVector<SmallVector<Val>> weights;
-    for (const WeightOperands &strip : strips)
-      weights.push_back(llvm::map_to_vector(quads, std::cref(strip)));
-    Val *dot = dots.begin();
-    for (Address record : records) {
-      auto activations = llvm::map_to_vector(quads, [&](int64_t quad) {
-        return broadcast(record + 4 * quad, b.i32);
-      });
-      for (ArrayRef<Val> words : weights) {
-        *dot = isa.dotBytes(*dot, words, activations, form.maxByte);
-        ++dot;
-      }
-    }
-  }
+  int64_t quads = kQuads / groups;
+  isa.dotTile({strips, records, group * quads, quads, form.maxByte}, dots);
   return dots;
 }
 

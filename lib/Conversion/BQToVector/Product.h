@@ -8,9 +8,6 @@
 
 namespace mlir::bq {
 
-/// Gives a step's weight operands by number. Each is a word.
-using WeightOperands = std::function<Val(int64_t)>;
-
 /// Multiplies 32 columns of weights and activations. The loops around it know
 /// nothing of precision. Each result gets the same operations in the same order
 /// whatever its tile, so it does not depend on the batch or the threads.

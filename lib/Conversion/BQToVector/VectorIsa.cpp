@@ -10,6 +10,8 @@ using namespace mlir::bq;
 std::unique_ptr<VectorIsa> VectorIsa::get(const CpuTarget &target) {
   if (std::unique_ptr<VectorIsa> isa = getX86Isa(target))
     return isa;
+  if (std::unique_ptr<VectorIsa> isa = getArmIsa(target))
+    return isa;
   return std::make_unique<VectorIsa>();
 }
 
@@ -40,6 +42,28 @@ Val VectorIsa::dotBytes(Val sum, ArrayRef<Val> weights,
     sum = sum + shiftSigned(pairs << 16, 16) + shiftSigned(pairs, 16);
   }
   return sum;
+}
+
+void VectorIsa::dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const {
+  Emitter &b = dots.front().getEmitter();
+  int64_t run = std::min(planByteDot(tile.maxByte).wordsPerCall, tile.quads);
+  for (int64_t first = tile.firstQuad; first < tile.firstQuad + tile.quads;
+       first += run) {
+    auto quads = llvm::seq(first, first + run);
+    SmallVector<SmallVector<Val>> weights;
+    for (const WeightOperands &strip : tile.strips)
+      weights.push_back(llvm::map_to_vector(quads, std::cref(strip)));
+    Val *dot = dots.begin();
+    for (Address record : tile.records) {
+      auto activations = llvm::map_to_vector(quads, [&](int64_t quad) {
+        return broadcastElement(record, quad, b.i32);
+      });
+      for (ArrayRef<Val> words : weights) {
+        *dot = dotBytes(*dot, words, activations, tile.maxByte);
+        ++dot;
+      }
+    }
+  }
 }
 
 Val VectorIsa::permuteBytes(ArrayRef<uint8_t> table, Val indices, bool) const {

@@ -3,7 +3,7 @@
 #ifndef BQ_LIB_CONVERSION_BQTOVECTOR_VECTORISA_H
 #define BQ_LIB_CONVERSION_BQTOVECTOR_VECTORISA_H
 
-#include "Emit/Emitter.h"
+#include "BQToVector/Memory.h"
 #include "bq/Target/CpuTarget.h"
 
 #include <array>
@@ -35,8 +35,21 @@ struct Schedule {
 struct ByteDotPlan {
   /// How many words `dotBytes` takes at once, at most.
   int64_t wordsPerCall = 1;
-  /// What `dotBytes` subtracts from each weight.
+  /// What `arrangeBytes` and `dotBytes` subtract from each weight.
   int64_t bias = 0;
+};
+
+/// Gives a step's weight operands by number. Each is a word.
+using WeightOperands = std::function<Val(int64_t)>;
+
+/// The byte products of a tile over `quads` runs of four columns.
+struct ByteTile {
+  ArrayRef<WeightOperands> strips;
+  /// Where each token's 32 bytes are.
+  ArrayRef<Address> records;
+  int64_t firstQuad;
+  int64_t quads;
+  int64_t maxByte;
 };
 
 /// The kernel generator's view of a CPU. A "word" is a vector of i32 with a
@@ -56,11 +69,25 @@ public:
     return lhs * rhs + sum;
   }
 
+  /// Returns, in every lane, an element of an array of i32 or f32 whose length
+  /// is a multiple of four.
+  virtual Val broadcastElement(Address array, int64_t index, Type type) const {
+    return (array + 4 * index).loadScalar(type).broadcast(getLanes());
+  }
+
   virtual ByteDotPlan planByteDot(int64_t maxByte) const { return {}; }
   /// Adds to each lane of `sum` the products of its unsigned weight bytes and
   /// its activation bytes, which range from -127 to 127.
   virtual Val dotBytes(Val sum, ArrayRef<Val> weights,
                        ArrayRef<Val> activations, int64_t maxByte) const;
+  /// Returns the operand that `dotTile` takes in place of a word of `bytes`.
+  /// Work done here is shared by all the tiles that use staged weights.
+  virtual Val arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t quad,
+                           int64_t maxByte) const {
+    return bytes(quad);
+  }
+  /// Adds the products to `dots[token * strips.size() + strip]`.
+  virtual void dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const;
 
   /// The other two are called only if this is true.
   virtual bool hasBF16Dot() const { return false; }
@@ -97,6 +124,8 @@ public:
 
 /// Returns null for a CPU that is not an x86 with AVX2.
 std::unique_ptr<VectorIsa> getX86Isa(const CpuTarget &target);
+/// Returns null for a CPU that is not an Arm with dotprod.
+std::unique_ptr<VectorIsa> getArmIsa(const CpuTarget &target);
 
 /// Moves the bits of `word` at `from` to `to`, and keeps those in `mask`.
 Val moveBits(Val word, int64_t from, int64_t to, int64_t mask);

@@ -1,4 +1,4 @@
-"""Usage: formats.py TARGET [PRECISION...]. Runs every GGUF format."""
+"""Usage: formats.py TARGET [PRECISION | FORMAT]... By default, runs them all."""
 
 import contextlib
 import sys
@@ -7,13 +7,15 @@ import numpy as np
 from checks import check_dequantize, check_matmul, check_non_finite, check_outliers
 from contract import PRECISIONS, gaussian
 from kernels import Kernels
-from weights import FORMATS, any_finite, block_elements, moderate, quantized
+from weights import FORMATS, Type, any_finite, block_elements, moderate, quantized
 
 
-def main(target, *precisions):
+def main(target, *names):
+    precisions = [name for name in names if name in PRECISIONS]
+    kinds = [Type[name] for name in names if name not in PRECISIONS]
     rng = np.random.default_rng(0)
     ordinary, extreme = [], []
-    for kind in FORMATS:
+    for kind in kinds or FORMATS:
         # Tensors of one shape share their kernels. This one fills no whole tile.
         elements = block_elements(kind)
         shape = (37, 77 if elements == 1 else elements * (7 if elements < 128 else 3))
