@@ -42,7 +42,8 @@ SmallVector<Parameter> Entry::getCallParameters() const {
 
 SmallVector<Parameter> Entry::getShapeQueryParameters() const {
   SmallVector<Parameter> parameters;
-  for (Parameter parameter : ArrayRef(getCallParameters()).drop_front()) {
+  SmallVector<Parameter> call = getCallParameters();
+  for (Parameter parameter : llvm::drop_begin(call)) {
     const Operand &operand = operands[parameter.operand];
     if (!isInput(parameter.operand)) {
       if (!operand.shape.empty())

@@ -189,7 +189,7 @@ class Tensors(ImportTest):
         name = self.write(gguf([*ONE, tensor("none", [8, 0])]))
         self.assertRegex(
             self.import_refusal(name),
-            "^error: m.gguf: tensor 'none': .*they are 0 and 8$",
+            "^error: m.gguf: tensor 'none': .*has 0 rows of 8$",
         )
         self.assertIn("@matmul_w(", self.imported(name, "--tensors=w"))
 
