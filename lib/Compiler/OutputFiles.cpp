@@ -6,6 +6,8 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
+#include <sys/mman.h>
+
 using namespace llvm;
 using mlir::bq::OutputFiles;
 
@@ -37,6 +39,9 @@ Expected<MutableArrayRef<uint8_t>> OutputFiles::add(StringRef path, size_t size,
       path, size, executable ? FileOutputBuffer::F_executable : 0);
   if (!buffer)
     return cannotWrite(path, toString(buffer.takeError()));
+  // The page cache keeps the page size that a file was written with, and
+  // kernels read weights faster from huge pages.
+  madvise((*buffer)->getBufferStart(), size, MADV_HUGEPAGE);
   buffers.push_back(std::move(*buffer));
   return MutableArrayRef(buffers.back()->getBufferStart(), size);
 }
