@@ -27,7 +27,9 @@ static SmallVector<double> getGridDictionary(ExprAttr expr,
     double entry = getTableEntry(expr.getTable(), index);
     if (!llvm::is_contained(entries, entry))
       entries.push_back(entry);
-    if (entries.size() > 16 || std::isnan(entry))
+    // Entries are found by comparison, which cannot tell these apart.
+    if (entries.size() > 16 || std::isnan(entry) ||
+        (entry == 0 && std::signbit(entry)))
       return {};
   }
   llvm::sort(entries);

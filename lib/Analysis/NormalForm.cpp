@@ -43,12 +43,13 @@ private:
 static ExprAttr multiply(ExprAttr lhs, ExprAttr rhs) {
   if (!lhs || !rhs)
     return lhs ? lhs : rhs;
-  return ExprAttr::getOperator(ExprKind::Mul, {lhs, rhs});
+  // A product of integers that the declaration never forms might overflow.
+  return ExprAttr::getOperator(ExprKind::Mul, {lhs.toFloat(), rhs.toFloat()});
 }
 
 static Terms scaleBy(Terms terms, ExprAttr factor) {
   for (Term &term : terms)
-    term.scale = multiply(term.scale, factor.toFloat());
+    term.scale = multiply(term.scale, factor);
   return terms;
 }
 

@@ -20,6 +20,8 @@ Batch::Batch(const Kernel &kernel, const Product &product)
 MatmulTask::MatmulTask(const Batch &batch, Tile tile, Val rowGroup)
     : batch(batch), tile(tile), b(rowGroup.getEmitter()),
       lanes(batch.kernel.isa.getLanes()), wordBytes(lanes * 4),
+      panelBytes(Panels::getPanelBytes(batch.kernel)),
+      stepBytes(llvm::divideCeilSigned(panelBytes, batch.steps)),
       firstRow(rowGroup * batch.getRows(tile)),
       panels(batch.kernel, batch.weights, batch.matrix, firstRow,
              batch.getRows(tile)) {}
@@ -59,27 +61,25 @@ void MatmulTask::storeResults(Val firstToken, Val count, Address sums) {
 void MatmulTask::emitStreaming() {
   // Far enough ahead to cover the latency of DRAM and of a page walk.
   constexpr int64_t kPrefetchBytes = 8192;
-  int64_t panelBytes = Panels::getPanelBytes(batch.kernel);
   int64_t distance =
       std::min(kPrefetchBytes * kPanelRows / batch.getRows(tile), panelBytes);
-  int64_t bytesPerStep = llvm::divideCeilSigned(panelBytes, batch.steps);
 
   partialSums =
       Address::allocateOnStack(b, tile.tokens * tile.strips * wordBytes);
   Emitter::Carried zeros(tile.strips * tile.tokens, getZeros());
-  Emitter::Carried totals = b.loop(
-      b.index(0), b.index(batch.steps), 1, zeros,
-      [&](Val step, Emitter::Carried sums) {
-        panels.prefetch(step * bytesPerStep + distance, b.index(0),
-                        llvm::divideCeilSigned(bytesPerStep, kCacheLine));
-        SmallVector<WeightOperands> strips = decodeStep(step);
-        batch.product.accumulate(strips,
-                                 getRecords(b.index(0), tile.tokens,
-                                            step / batch.chunkSteps,
-                                            step % batch.chunkSteps),
-                                 sums);
-        return sums;
-      });
+  Emitter::Carried totals =
+      b.loop(b.index(0), b.index(batch.steps), 1, zeros,
+             [&](Val step, Emitter::Carried sums) {
+               panels.prefetch(step * stepBytes + distance, b.index(0),
+                               llvm::divideCeilSigned(stepBytes, kCacheLine));
+               SmallVector<WeightOperands> strips = decodeStep(step);
+               batch.product.accumulate(strips,
+                                        getRecords(b.index(0), tile.tokens,
+                                                   step / batch.chunkSteps,
+                                                   step % batch.chunkSteps),
+                                        sums);
+               return sums;
+             });
   for (auto [index, total] : llvm::enumerate(totals))
     (partialSums + int64_t(index) * wordBytes).store(total);
   storeResults(b.index(0), batch.tokens, partialSums);
@@ -142,8 +142,6 @@ void MatmulTask::prefetchRecords(Val token, Val chunk, Val step) {
 void MatmulTask::multiplyChunk(Val chunk, Val firstToken, Val tokens) {
   // The steps of the full tiles share out the fetching of the next chunk, so
   // that reading memory overlaps the arithmetic.
-  int64_t panelBytes = Panels::getPanelBytes(batch.kernel);
-  int64_t stepBytes = llvm::divideCeilSigned(panelBytes, batch.steps);
   int64_t chunkBytes = stepBytes * batch.chunkSteps;
   Val share = divideCeil(b.index(stepBytes), tokens / tile.tokens);
   Val ahead = min((chunk + 1) * chunkBytes, panelBytes);

@@ -82,6 +82,8 @@ private:
   Tile tile;
   Emitter &b;
   int64_t lanes, wordBytes;
+  /// The memory that a panel takes, and each step's share of it.
+  int64_t panelBytes, stepBytes;
   Val firstRow;
   Panels panels;
   Address staged, partialSums;

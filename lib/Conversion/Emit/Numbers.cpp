@@ -2,6 +2,7 @@
 
 #include "Emit/Numbers.h"
 
+#include "Emit/Rounding.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -49,7 +50,7 @@ static Val encodeByteFloat(FloatType type, Val x) {
   const llvm::fltSemantics &semantics = type.getFloatSemantics();
   int64_t dropped = 24 - APFloat::semanticsPrecision(semantics);
   int minExponent = APFloat::semanticsMinExponent(semantics);
-  Val magnitude = min((x.as(b.i32) & 0x7FFFFFFF).as(b.f32),
+  Val magnitude = min(getMagnitudeBits(x).as(b.f32),
                       x.like(APFloat::getLargest(semantics).convertToDouble()));
 
   Val bits = magnitude.as(b.i32) - (int64_t(126 + minExponent) << 23);
