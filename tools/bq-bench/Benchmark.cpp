@@ -288,7 +288,7 @@ LogicalResult Benchmark::runQuantize(const NamedFormat &format,
     return failure();
   std::vector<Trial> trials = {{"bq", *ours, decoded, reference, decode}};
   if (peer && format.ggufType)
-    for (auto [name, call] : peer->bindQuantizers(
+    for (const auto &[name, call] : peer->bindQuantizers(
              {*format.ggufType, shape, {bytes.data(), bytes.size()}},
              input.data(), bytes.data()))
       trials.emplace_back(name, call, decoded, reference, decode);
