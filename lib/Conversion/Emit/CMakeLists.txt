@@ -1,5 +1,6 @@
 bq_add_library(BQEmit
   ByteLowering.cpp
+  CacheKernels.cpp
   Elementwise.cpp
   Emitter.cpp
   Encoding.cpp

@@ -16,7 +16,7 @@ using namespace mlir::bq;
 
 namespace {
 
-/// Prints a user's format once, as an alias.
+/// Prints each cache type and each user's format once, as an alias.
 struct AliasInterface : OpAsmDialectInterface {
   using OpAsmDialectInterface::OpAsmDialectInterface;
 
@@ -25,6 +25,13 @@ struct AliasInterface : OpAsmDialectInterface {
     if (!format || getBuiltinName(format))
       return AliasResult::NoAlias;
     os << "format";
+    return AliasResult::OverridableAlias;
+  }
+
+  AliasResult getAlias(Type type, raw_ostream &os) const final {
+    if (!isa<CacheType>(type))
+      return AliasResult::NoAlias;
+    os << "cache";
     return AliasResult::OverridableAlias;
   }
 };

@@ -1,4 +1,4 @@
-//===- BQTypes.cpp - The quantized tensor type ----------------------------===//
+//===- BQTypes.cpp - Quantized tensors and caches -------------------------===//
 
 #include "bq/Dialect/BQ/IR/BQTypes.h"
 
@@ -7,6 +7,8 @@
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::bq;
@@ -62,6 +64,13 @@ static FormatAttr parseFormat(AsmParser &parser) {
   return parser.parseAttribute(format) ? nullptr : format;
 }
 
+static void printFormat(AsmPrinter &printer, FormatAttr format) {
+  if (StringAttr name = getBuiltinName(format))
+    printer << name.getValue();
+  else
+    printer.printAttribute(format);
+}
+
 Type QuantizedType::parse(AsmParser &parser) {
   SMLoc location = parser.getCurrentLocation();
   SmallVector<int64_t> shape;
@@ -93,9 +102,118 @@ void QuantizedType::print(AsmPrinter &printer) const {
   printer << '<';
   printer.printDimensionList(getShape());
   printer << ", ";
-  if (StringAttr name = getBuiltinName(getFormat()))
-    printer << name.getValue();
-  else
-    printer.printAttribute(getFormat());
+  printFormat(printer, getFormat());
   printer << (getPacked() ? ", packed>" : ">");
+}
+
+//===----------------------------------------------------------------------===//
+// Caches
+//===----------------------------------------------------------------------===//
+
+int64_t StorageAttr::getPaddedSize() const {
+  return int64_t(
+      llvm::alignTo(getSize(), std::lcm(getFormat().getElements(), 32)));
+}
+
+float StorageAttr::getScaledLimit() const {
+  ExprAttr value = getFormat().getValue();
+  if (value.getKind() != ExprKind::FromBits || !value.getBitsType().isFloat(8))
+    return 1;
+  return APFloat::getLargest(
+             cast<FloatType>(value.getBitsType()).getFloatSemantics())
+      .convertToFloat();
+}
+
+static LogicalResult verifyStorage(function_ref<InFlightDiagnostic()> emitError,
+                                   StringRef name, StorageAttr storage) {
+  if (storage.getSize() < 1 || storage.getSize() > StorageAttr::kMaxSize ||
+      storage.getPaddedSize() > StorageAttr::kMaxSize) // (C1)
+    return emitError() << "a head has 1 to " << StorageAttr::kMaxSize
+                       << " elements after padding, but these " << name
+                       << " have " << storage.getSize() << ", in blocks of "
+                       << storage.getFormat().getElements();
+  if (!storage.getFormat().hasEncoder()) // (C2)
+    return emitError() << "a cache cannot store " << name << " as "
+                       << storage.getFormat() << ", which declares no encoder";
+  return success();
+}
+
+LogicalResult CacheType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                int64_t heads, StorageAttr keys,
+                                StorageAttr values, int64_t page,
+                                int64_t window) {
+  if (heads < 1 || heads > kMaxHeads) // (C1)
+    return emitError() << "there may be 1 to " << kMaxHeads
+                       << " heads of keys and values, not " << heads;
+  if (page % kPanelTokens != 0) // (C3)
+    return emitError() << "a page is a multiple of " << kPanelTokens
+                       << " tokens, not " << page;
+  if (std::max(page, window) > kMaxTokens) // (C3)
+    return emitError() << "a page or a window has at most 2^30 tokens, not "
+                       << std::max(page, window);
+  return success(succeeded(verifyStorage(emitError, "keys", keys)) &&
+                 succeeded(verifyStorage(emitError, "values", values)));
+}
+
+static StorageAttr parseStorage(AsmParser &parser, StringRef name) {
+  int64_t size = 0;
+  if (parser.parseComma() || parser.parseKeyword(name) || parser.parseEqual() ||
+      parser.parseDecimalInteger(size) || parser.parseXInDimensionList())
+    return nullptr;
+  FormatAttr format = parseFormat(parser);
+  if (!format)
+    return nullptr;
+  return StorageAttr::get(parser.getContext(), size, format,
+                          succeeded(parser.parseOptionalKeyword("scaled")));
+}
+
+static ParseResult parseLayout(AsmParser &parser, int64_t &page,
+                               int64_t &window) {
+  SMLoc location = parser.getCurrentLocation();
+  StringRef name;
+  int64_t tokens = 0;
+  if (parser.parseKeyword(&name) || parser.parseEqual() ||
+      parser.parseInteger(tokens))
+    return failure();
+  if ((name != "paged" && name != "window") || tokens < 1)
+    return parser.emitError(location)
+           << "a layout is 'paged' or 'window' with a positive number of "
+              "tokens, not '"
+           << name << "' with " << tokens;
+  (name == "paged" ? page : window) = tokens;
+  return success();
+}
+
+Type CacheType::parse(AsmParser &parser) {
+  SMLoc location = parser.getCurrentLocation();
+  int64_t heads = 0, page = 0, window = 0;
+  if (parser.parseLess() || parser.parseInteger(heads))
+    return nullptr;
+  StorageAttr keys = parseStorage(parser, "keys");
+  StorageAttr values = keys ? parseStorage(parser, "values") : nullptr;
+  if (!values ||
+      (succeeded(parser.parseOptionalComma()) &&
+       parseLayout(parser, page, window)) ||
+      parser.parseGreater())
+    return nullptr;
+  return parser.getChecked<CacheType>(location, parser.getContext(), heads,
+                                      keys, values, page, window);
+}
+
+static void printStorage(AsmPrinter &printer, StringRef name,
+                         StorageAttr storage) {
+  printer << ", " << name << " = " << storage.getSize() << " x ";
+  printFormat(printer, storage.getFormat());
+  printer << (storage.getScaled() ? " scaled" : "");
+}
+
+void CacheType::print(AsmPrinter &printer) const {
+  printer << '<' << getHeads();
+  printStorage(printer, "keys", getKeys());
+  printStorage(printer, "values", getValues());
+  if (getPage())
+    printer << ", paged = " << getPage();
+  if (getWindow())
+    printer << ", window = " << getWindow();
+  printer << '>';
 }

@@ -1,5 +1,6 @@
 bq_add_library(BQDialect
   BQAttrs.cpp
+  BQCacheOps.cpp
   BQDialect.cpp
   BQOps.cpp
   BQTypes.cpp

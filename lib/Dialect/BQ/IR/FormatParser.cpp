@@ -46,6 +46,7 @@ private:
   ExprAttr parseWord(StringRef word, SMLoc location);
   ExprAttr parseCall(StringRef name, SMLoc location);
   ExprAttr parseNearest();
+  ExprAttr parseToBits();
   ParseResult checkBounds(ExprAttr low, ExprAttr high, SMLoc location);
   ExprAttr parseIntegerField(StringRef type, int64_t width, SMLoc location);
   ExprAttr parseFloatBits(Type type, SMLoc location);
@@ -365,13 +366,16 @@ ExprAttr DeclarationParser::parseWord(StringRef word, SMLoc location) {
 ExprAttr DeclarationParser::parseCall(StringRef name, SMLoc location) {
   const auto *function = llvm::find_if(
       kEncoderFunctions, [&](const auto &known) { return known.name == name; });
-  if (function == std::end(kEncoderFunctions) && name != "nearest")
+  if (function == std::end(kEncoderFunctions) && name != "nearest" &&
+      name != "bits")
     return fail(location, "'" + name + "' is not a function");
   if (!inEncoder)
     return fail(location,
                 "'" + name + "' may appear only in an encoder, after 'value'");
   if (name == "nearest")
     return parseNearest();
+  if (name == "bits")
+    return parseToBits();
 
   SmallVector<ExprAttr> operands;
   if (function->kind < ExprKind::Least) {
@@ -409,6 +413,21 @@ ExprAttr DeclarationParser::parseNearest() {
   ExprAttr value = parseExpr();
   return !value || parser.parseRParen() ? nullptr
                                         : ExprAttr::getNearest(table, value);
+}
+
+ExprAttr DeclarationParser::parseToBits() {
+  SMLoc location = parser.getCurrentLocation();
+  StringRef name;
+  if (parser.parseLParen() || parser.parseKeyword(&name) || parser.parseComma())
+    return nullptr;
+  Type type = getBitsType(name, parser.getBuilder());
+  if (!type || type.getIntOrFloatBitWidth() > 32)
+    return fail(location,
+                "'bits' needs a float type of at most 32 bits, not '" + name +
+                    "'");
+  ExprAttr value = parseExpr();
+  return !value || parser.parseRParen() ? nullptr
+                                        : ExprAttr::getToBits(type, value);
 }
 
 ParseResult DeclarationParser::checkBounds(ExprAttr low, ExprAttr high,

@@ -117,8 +117,9 @@ void ExprPrinter::printDefinition(ExprAttr expr) {
     print(expr.getOperand(0));
     os << " = ";
     return print(expr.getOperand(1));
-  case ExprKind::ToBits: // Has no syntax, and appears only in diagnostics.
-    return printCall("bits(", expr, ")");
+  case ExprKind::ToBits:
+    os << "bits(" << expr.getBitsType();
+    return printCall(", ", expr, ")");
   case ExprKind::Nearest:
     os << "nearest(" << names.lookup_or(expr.getTable(), "table");
     return printCall(", ", expr, ")");

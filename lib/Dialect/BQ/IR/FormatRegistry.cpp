@@ -73,3 +73,13 @@ const NamedFormat *FormatRegistry::findFormat(FormatAttr format) const {
     return named.format == format;
   });
 }
+
+FormatAttr FormatRegistry::getPlain(Type type) const {
+  for (const NamedFormat &named : formats) {
+    ExprAttr value = named.format.getValue();
+    if (value.getKind() == ExprKind::FromBits && value.getBitsType() == type &&
+        value.getOperand(0).isField())
+      return named.format;
+  }
+  return nullptr;
+}

@@ -101,4 +101,21 @@ def BQ_FormatAttr : AttrDef<BQ_Dialect, "Format"> {
   let genVerifyDecl = 1;
 }
 
+def BQ_StorageAttr : AttrDef<BQ_Dialect, "Storage"> {
+  let attrName = "bq.storage";
+  let summary = "How a cache stores keys or values";
+  let description = [{
+    Has no syntax outside `!bq.cache`.
+  }];
+  let parameters = (ins "int64_t":$size, "FormatAttr":$format, "bool":$scaled);
+  let extraClassDeclaration = [{
+    static constexpr int64_t kMaxSize = 1024;
+
+    /// The size after padding with zeros to whole blocks and a multiple of 32.
+    int64_t getPaddedSize() const;
+    /// What a dynamic scale brings a token's greatest magnitude to.
+    float getScaledLimit() const;
+  }];
+}
+
 #endif // BQ_DIALECT_BQ_IR_BQATTRS_TD

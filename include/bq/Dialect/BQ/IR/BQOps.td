@@ -233,6 +233,7 @@ def BQ_PackOp : BQ_Op<"pack", [Pure,
 }
 
 include "bq/Dialect/BQ/IR/BQEncodingOps.td"
+include "bq/Dialect/BQ/IR/BQCacheOps.td"
 
 //===----------------------------------------------------------------------===//
 // The weight arena

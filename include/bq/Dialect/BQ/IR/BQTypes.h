@@ -1,4 +1,4 @@
-//===- BQTypes.h - The quantized tensor type --------------------*- C++ -*-===//
+//===- BQTypes.h - Quantized tensors and caches -----------------*- C++ -*-===//
 
 #ifndef BQ_DIALECT_BQ_IR_BQTYPES_H
 #define BQ_DIALECT_BQ_IR_BQTYPES_H

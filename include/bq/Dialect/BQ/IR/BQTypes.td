@@ -58,4 +58,46 @@ def BQ_ExpertsType : Type<
     And<[BQ_QuantizedType.predicate, Neg<BQ_MatrixType.predicate>]>,
     "3-D quantized tensor", "::mlir::bq::QuantizedType">;
 
+def BQ_CacheType : TypeDef<BQ_Dialect, "Cache"> {
+  let mnemonic = "cache";
+  let summary = "KV cache";
+  let description = [{
+    A handle to the keys and values of some sequences, which ops change in
+    place. The type gives the number of heads, and for keys and for values a
+    head's size and format. A head is padded with zeros to whole blocks.
+
+    With `scaled`, each head of each token has its own f32 scale. It brings the
+    greatest magnitude to the largest finite value of an 8-bit float format, or
+    to 1 for any other format, and is at least 2^-126.
+
+    A cache is contiguous by default. `paged = N` shares a pool of pages of N
+    tokens between sequences. `window = N` forgets tokens once attention with
+    that window can no longer see them.
+
+    ```mlir
+    !bq.cache<8, keys = 128 x f8_e4m3, values = 128 x f8_e4m3>
+    !bq.cache<1, keys = 576 x f8_e5m2 scaled, values = 512 x q8_0, paged = 16>
+    ```
+
+    Constraints:
+
+    - (C1) There are 1 to 1024 heads, whose padded sizes are 1 to 1024.
+    - (C2) Each format declares an encoder.
+    - (C3) A page is a multiple of 16 tokens. Pages and windows have at most
+      2^30.
+  }];
+  // A page or a window of zero tokens is none.
+  let parameters = (ins "int64_t":$heads, "StorageAttr":$keys,
+                        "StorageAttr":$values, "int64_t":$page,
+                        "int64_t":$window);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    static constexpr int64_t kMaxHeads = 1024;
+    static constexpr int64_t kMaxTokens = 1 << 30;
+    /// Tokens are stored in panels of this many.
+    static constexpr int64_t kPanelTokens = 16;
+  }];
+}
+
 #endif // BQ_DIALECT_BQ_IR_BQTYPES_TD

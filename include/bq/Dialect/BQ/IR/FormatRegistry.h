@@ -34,6 +34,9 @@ public:
   const NamedFormat *findGgufType(uint32_t type) const;
   const NamedFormat *findFormat(FormatAttr format) const;
 
+  /// The format whose blocks are single floats of this type, or null.
+  FormatAttr getPlain(Type type) const;
+
   ArrayRef<NamedFormat> getFormats() const { return formats; }
 
 private:
