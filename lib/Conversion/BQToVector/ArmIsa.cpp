@@ -30,6 +30,7 @@ public:
   int64_t getLanes() const override { return kLanes; }
   Schedule getIntegerSchedule(bool severalGroups) const override;
   Schedule getFloatSchedule() const override;
+  Tile getAttentionTile() const override { return {4, 4}; }
 
   Val multiplyAdd(Val lhs, Val rhs, Val sum) const override {
     return lhs.getEmitter().emit<vector::FMAOp>(lhs, rhs, sum);

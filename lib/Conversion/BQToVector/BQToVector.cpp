@@ -1,10 +1,10 @@
 //===- BQToVector.cpp - The CPU lowering ----------------------------------===//
 
+#include "BQToVector/CachePanel.h"
 #include "BQToVector/Epilogue.h"
-#include "BQToVector/Product.h"
+#include "BQToVector/FloatProduct.h"
 #include "Emit/ByteLowering.h"
 #include "bq/Conversion/Passes.h"
-#include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -31,19 +31,11 @@ namespace {
 class VectorLowering : public ByteLowering {
 public:
   VectorLowering(ModuleOp module, const VectorIsa &isa)
-      : ByteLowering(module), isa(isa) {}
+      : ByteLowering(module), isa(isa), library(symbols, isa),
+        cacheKernels(createCacheKernels(library)) {}
 
 private:
   using KernelBody = function_ref<void(const Kernel &, Emitter &, ValueRange)>;
-
-  /// What all the kernels of a format share.
-  struct FormatState {
-    explicit FormatState(FormatAttr format) : layout(format) {}
-
-    PackedLayout layout;
-    StepFacts facts{kStepColumns};
-    StringAttr packer;
-  };
 
   struct ProductChoice {
     std::unique_ptr<Product> product;
@@ -65,7 +57,6 @@ private:
   Value lowerMatmul(Operation *op, Value input,
                     TypedValue<QuantizedType> weights, Value experts);
 
-  FormatState &getState(FormatAttr format);
   const Product &getProduct(Location location, FormatAttr format,
                             Precision precision);
 
@@ -75,15 +66,13 @@ private:
   /// `rowSource` is a tensor with as many rows, for when that is dynamic.
   Value allocate(Location location, Type tensorType, Value rowSource = {});
 
-  /// Calls a kernel, first building it unless an earlier call had the same
-  /// name, types and `variant`.
   void callKernel(Location location, const Twine &operation, QuantizedType type,
                   ValueRange buffers, KernelBody body, StringRef variant = "");
 
   const VectorIsa &isa;
-  DenseMap<FormatAttr, std::unique_ptr<FormatState>> formats;
+  KernelLibrary library;
+  std::unique_ptr<CacheKernels> cacheKernels;
   DenseMap<std::pair<FormatAttr, Precision>, ProductChoice> products;
-  DenseMap<std::tuple<StringAttr, QuantizedType, Type>, StringAttr> kernels;
 };
 
 struct BQToVector : bq::impl::BQToVectorPassBase<BQToVector> {
@@ -93,18 +82,11 @@ struct BQToVector : bq::impl::BQToVectorPassBase<BQToVector> {
 
 } // namespace
 
-VectorLowering::FormatState &VectorLowering::getState(FormatAttr format) {
-  std::unique_ptr<FormatState> &state = formats[format];
-  if (!state)
-    state = std::make_unique<FormatState>(format);
-  return *state;
-}
-
 RankedTensorType VectorLowering::getByteType(QuantizedType type) {
   if (!type.getPacked())
     return ByteLowering::getByteType(type);
   return RankedTensorType::get(
-      getState(type.getFormat()).layout.getTotalBytes(type),
+      library.getLayout(type.getFormat()).getTotalBytes(type),
       builder.getI8Type());
 }
 
@@ -140,24 +122,11 @@ Value VectorLowering::allocate(Location location, Type tensorType,
 void VectorLowering::callKernel(Location location, const Twine &operation,
                                 QuantizedType type, ValueRange buffers,
                                 KernelBody body, StringRef variant) {
-  StringAttr &callee =
-      kernels[{builder.getStringAttr(operation + variant), type,
-               builder.getTupleType(buffers.getTypes())}];
-  if (!callee) {
-    const NamedFormat *builtin = FormatRegistry::getBuiltin(type.getContext())
-                                     .findFormat(type.getFormat());
-    std::string name =
-        llvm::formatv("bq.{0}.{1}.{2}x{3}", operation.str(),
-                      builtin ? builtin->name.getValue() : "custom",
-                      type.getMatrixRows(), type.getColumns());
-    FormatState &state = getState(type.getFormat());
-    Kernel kernel{symbols,      location,    name, isa,
-                  state.layout, state.facts, type, state.packer};
-    callee = kernel.addFunction(
-        "", buffers.getTypes(),
-        [&](Emitter &b, ValueRange arguments) { body(kernel, b, arguments); });
-  }
-  func::CallOp::create(builder, location, callee, TypeRange(), buffers);
+  Kernel kernel = library.describe(location, operation, type);
+  library.call(
+      builder, kernel, buffers,
+      [&](Emitter &b, ValueRange arguments) { body(kernel, b, arguments); },
+      variant);
 }
 
 Value VectorLowering::lower(PackOp op) {
@@ -207,16 +176,17 @@ const Product &VectorLowering::getProduct(Location location, FormatAttr format,
                                           Precision precision) {
   ProductChoice &choice = products[{format, precision}];
   if (!choice.product) {
-    const PackedLayout &layout = getState(format).layout;
+    const PackedLayout &layout = library.getLayout(format);
     llvm::Expected<IntegerForm> form = IntegerForm::get(layout);
     if (!form)
       choice.whyNotInteger =
           "the format has no integer form: " + toString(form.takeError());
     else if (precision != Precision::Int8)
       choice.whyNotInteger = "the input is not rounded to int8";
-    choice.product = choice.whyNotInteger.empty()
-                         ? createIntegerProduct(isa, std::move(*form))
-                         : createFloatProduct(isa, layout, precision);
+    choice.product =
+        choice.whyNotInteger.empty()
+            ? createIntegerProduct(isa, std::move(*form))
+            : std::make_unique<FloatProduct>(isa, layout, precision);
   }
 
   auto options = remark::RemarkOpts::name("matmul").category("bq");

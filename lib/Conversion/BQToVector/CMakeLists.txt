@@ -1,18 +1,26 @@
 bq_add_library(BQToVector
   ArmIsa.cpp
+  AttentionKernel.cpp
+  AttentionTask.cpp
   BQToVector.cpp
+  CachePanel.cpp
+  CacheTransferKernel.cpp
   DequantizeKernel.cpp
   Epilogue.cpp
+  Exponential.cpp
   FloatProduct.cpp
   GridReader.cpp
   IntegerProduct.cpp
+  KernelLibrary.cpp
   Kernels.cpp
   MatmulKernel.cpp
   MatmulTask.cpp
   Memory.cpp
   PackKernel.cpp
   Panels.cpp
+  StagedAttention.cpp
   StepReader.cpp
+  StreamingAttention.cpp
   TranscodeKernel.cpp
   Transpose.cpp
   VectorIsa.cpp

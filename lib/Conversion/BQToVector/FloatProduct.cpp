@@ -1,64 +1,45 @@
 //===- FloatProduct.cpp - f32 and bf16 products ---------------------------===//
 
-#include "BQToVector/Product.h"
+#include "BQToVector/FloatProduct.h"
+
 #include "Emit/Numbers.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::bq;
 
-namespace {
+FloatProduct::FloatProduct(const VectorIsa &isa, const PackedLayout &layout,
+                           Precision precision)
+    : isa(isa), layout(layout), precision(precision),
+      inPairs(precision == Precision::BF16 && isa.hasBF16Dot()),
+      form(FloatForm::get(layout, inPairs)) {}
 
-/// An operand, and four bytes of a record, hold one column in f32 or two in
-/// bf16. Any scale is the last operand.
-class FloatProduct : public Product {
-public:
-  FloatProduct(const VectorIsa &isa, const PackedLayout &layout,
-               Precision precision)
-      : isa(isa), layout(layout), precision(precision),
-        inPairs(precision == Precision::BF16 && isa.hasBF16Dot()),
-        form(FloatForm::get(layout, inPairs)) {}
+Val FloatProduct::pack(function_ref<Val(int64_t)> getVector) const {
+  Val first = getVector(0);
+  return inPairs ? isa.packBF16(first, getVector(1))
+                 : first.as(first.getEmitter().i32);
+}
 
-  StringRef getName() const override {
-    return inPairs ? "bf16 dot products" : "f32 products";
-  }
-  Schedule getSchedule() const override { return isa.getFloatSchedule(); }
+Val FloatProduct::broadcast(Address array, int64_t index) const {
+  Emitter &b = array.offset.getEmitter();
+  return isa.broadcastElement(array, index, inPairs ? b.i32 : b.f32);
+}
 
-  int64_t getRecordBytes() const override { return getCodeWords() * 4; }
-  void storeActivations(Val values, Address record) const override;
+Val FloatProduct::multiplyAdd(Val lhs, Val rhs, Val sum) const {
+  Type f32 = sum.getEmitter().f32;
+  return inPairs ? isa.dotBF16(sum, lhs, rhs)
+                 : isa.multiplyAdd(lhs.as(f32), rhs.as(f32), sum);
+}
 
-  int64_t getOperandCount() const override {
-    return getCodeWords() + (form.scale ? 1 : 0);
-  }
-  WeightOperands decode(StepReader &reader) const override {
-    return [this, &reader](int64_t operand) {
-      if (operand == getCodeWords())
-        return reader.evaluate(form.scale, 0).as(reader.getEmitter().i32);
-      return inPairs ? decodePair(reader, 2 * operand)
-                     : reader.evaluate(form.code, operand)
-                           .as(reader.getEmitter().i32);
-    };
-  }
-
-  void accumulate(ArrayRef<WeightOperands> strips, ArrayRef<Address> records,
-                  MutableArrayRef<Val> sums) const override;
-
-private:
-  int64_t getCodeWords() const {
-    return inPairs ? kStepColumns / 2 : kStepColumns;
-  }
-  Val decodePair(StepReader &reader, int64_t column) const;
-  Val lookupPair(StepReader &reader, const CodeTable &table,
-                 int64_t column) const;
-
-  const VectorIsa &isa;
-  const PackedLayout &layout;
-  Precision precision;
-  bool inPairs;
-  FloatForm form;
-};
-
-} // namespace
+WeightOperands FloatProduct::decode(StepReader &reader) const {
+  return [this, &reader](int64_t operand) {
+    if (operand == getCodeWords())
+      return reader.evaluate(form.scale, 0).as(reader.getEmitter().i32);
+    return inPairs ? decodePair(reader, 2 * operand)
+                   : reader.evaluate(form.code, operand)
+                         .as(reader.getEmitter().i32);
+  };
+}
 
 void FloatProduct::storeActivations(Val values, Address record) const {
   Emitter &b = values.getEmitter();
@@ -123,11 +104,9 @@ void FloatProduct::accumulate(ArrayRef<WeightOperands> strips,
         strips, [&](const WeightOperands &strip) { return strip(operand); });
     Val *part = parts.begin();
     for (Address record : records) {
-      Val activation =
-          isa.broadcastElement(record, operand, inPairs ? b.i32 : b.f32);
+      Val activation = broadcast(record, operand);
       for (Val weight : weights) {
-        *part = inPairs ? isa.dotBF16(*part, weight, activation)
-                        : isa.multiplyAdd(weight.as(b.f32), activation, *part);
+        *part = multiplyAdd(weight, activation, *part);
         ++part;
       }
     }
@@ -138,10 +117,4 @@ void FloatProduct::accumulate(ArrayRef<WeightOperands> strips,
       sums[at] = scale ? isa.multiplyAdd(parts[at], scale, sums[at])
                        : sums[at] + parts[at];
   }
-}
-
-std::unique_ptr<Product> bq::createFloatProduct(const VectorIsa &isa,
-                                                const PackedLayout &layout,
-                                                Precision precision) {
-  return std::make_unique<FloatProduct>(isa, layout, precision);
 }

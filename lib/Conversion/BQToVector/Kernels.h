@@ -56,6 +56,10 @@ void emitMatmul(const Kernel &kernel, const Product &product,
 void emitTranscode(const Kernel &kernel, const Transcoding &transcoding,
                    Emitter &b, ValueRange arguments);
 
+/// Transcodes up to a vector of spans, from `first` on, between flat buffers.
+void transcodeStrip(const Transcoding &transcoding, Value source, Value target,
+                    Val first, int64_t spans, int64_t lanes);
+
 } // namespace mlir::bq
 
 #endif // BQ_LIB_CONVERSION_BQTOVECTOR_KERNELS_H

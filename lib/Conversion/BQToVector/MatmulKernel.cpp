@@ -75,13 +75,6 @@ static void multiply(Batch batch,
   });
 }
 
-static Value allocate(Type element, Val count) {
-  Emitter &b = count.getEmitter();
-  return memref::AllocOp::create(b,
-                                 MemRefType::get(ShapedType::kDynamic, element),
-                                 Value(count), b.getI64IntegerAttr(kCacheLine));
-}
-
 /// Lists in `rows` the positions at which `experts` holds `expert`, and returns
 /// their number.
 static Val findRows(Value experts, Val expert, Value rows) {
@@ -107,12 +100,12 @@ void bq::emitMatmul(const Kernel &kernel, const Product &product,
 
   Batch batch(kernel, product);
   batch.weights = arguments[0];
-  batch.records = allocate(
+  batch.records = allocateScratch(
       b.i8, max(allTokens, b.index(batch.schedule.streaming.back().tokens)) *
                 (batch.chunks * batch.chunkSteps * product.getRecordBytes()));
 
   // Each expert's tokens are a batch, whose rows are scattered.
-  Value rows = experts ? allocate(b.getIndexType(), allTokens) : nullptr;
+  Value rows = experts ? allocateScratch(b.getIndexType(), allTokens) : nullptr;
   auto getRow = [&](Val token) {
     return rows ? b.emit<memref::LoadOp>(rows, Value(token)) : token;
   };

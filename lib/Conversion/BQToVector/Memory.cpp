@@ -14,6 +14,13 @@ Address Address::allocateOnStack(Emitter &b, int64_t bytes) {
           b.index(0)};
 }
 
+Value bq::allocateScratch(Type element, Val count) {
+  Emitter &b = count.getEmitter();
+  return memref::AllocOp::create(b,
+                                 MemRefType::get(ShapedType::kDynamic, element),
+                                 Value(count), b.getI64IntegerAttr(kCacheLine));
+}
+
 Val Address::load(Type element, int64_t length) const {
   Emitter &b = offset.getEmitter();
   auto type =

@@ -27,6 +27,9 @@ struct Address {
   Val offset;
 };
 
+/// A flat buffer on the heap, which only code outside tasks may ask for.
+Value allocateScratch(Type element, Val count);
+
 /// A row-major matrix with a static number of columns. Accesses start at a
 /// multiple of their length, and skip what lies past the end of the row.
 struct Matrix {

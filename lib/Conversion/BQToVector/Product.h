@@ -37,11 +37,6 @@ public:
 std::unique_ptr<Product> createIntegerProduct(const VectorIsa &isa,
                                               IntegerForm form);
 
-/// Multiplies activations, rounded to `precision`, by decoded weights.
-std::unique_ptr<Product> createFloatProduct(const VectorIsa &isa,
-                                            const PackedLayout &layout,
-                                            Precision precision);
-
 /// Returns the codes and the scale of a `vector<32xf32>`, all as f32.
 std::pair<Val, Val> quantizeStep(Val values);
 

@@ -103,6 +103,14 @@ void Strip::store(ArrayRef<Val> words) const {
   }
 }
 
+void bq::transcodeStrip(const Transcoding &transcoding, Value source,
+                        Value target, Val first, int64_t spans, int64_t lanes) {
+  Emitter &b = first.getEmitter();
+  Strip from{b, source, transcoding.sourceBytes, first, spans, lanes};
+  Strip to{b, target, transcoding.targetBytes, first, spans, lanes};
+  to.store(transcodeWords(transcoding, from.load()));
+}
+
 static Value flatten(Emitter &b, Value buffer) {
   return memref::CollapseShapeOp::create(
       b, buffer, ArrayRef<ReassociationIndices>{{0, 1}});
@@ -124,9 +132,7 @@ void bq::emitTranscode(const Kernel &kernel, const Transcoding &transcoding,
     Val end = select(task < tasks - 1, begin + perTask, b.index(total));
     b.loop(begin, end, lanes, [&](Val span) {
       Val first = total % lanes ? min(span, total - spans) : span;
-      Strip from{b, source, transcoding.sourceBytes, first, spans, lanes};
-      Strip to{b, target, transcoding.targetBytes, first, spans, lanes};
-      to.store(transcodeWords(transcoding, from.load()));
+      transcodeStrip(transcoding, source, target, first, spans, lanes);
     });
   });
 }

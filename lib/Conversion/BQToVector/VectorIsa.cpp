@@ -85,6 +85,17 @@ Val VectorIsa::lookupBytes(ArrayRef<uint8_t> table, Val indices,
   Emitter &b = indices.getEmitter();
   size_t half = table.size() / 2;
   Val lower = lookupBytes(table.take_front(half), indices, highIndices, true);
+  // Where the top bit is a sign, the halves are equal or differ in just that.
+  auto differsBy = [&](int bits) {
+    return llvm::all_of(llvm::seq(half), [&](size_t index) {
+      return (table[index] ^ table[half + index]) == bits;
+    });
+  };
+  if (differsBy(0))
+    return lower;
+  if (differsBy(int(half)))
+    return lower ^ (indices & int64_t(half) * 0x01010101);
+
   Val upper = lookupBytes(table.drop_front(half), indices, highIndices, true);
   Val bit = half < 256 ? indices.as(b.i8) & int64_t(half)
                        : highIndices.as(b.i8) & int64_t(half / 256);

@@ -63,6 +63,8 @@ public:
   /// A step with several groups keeps one more sum for each result.
   virtual Schedule getIntegerSchedule(bool severalGroups) const;
   virtual Schedule getFloatSchedule() const;
+  /// Here strips are vectors of queries, and `tokens` divides the lanes.
+  virtual Tile getAttentionTile() const { return {2, 4}; }
 
   /// Whether to round the product must not depend on the optimizer.
   virtual Val multiplyAdd(Val lhs, Val rhs, Val sum) const {

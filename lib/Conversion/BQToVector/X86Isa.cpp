@@ -26,6 +26,9 @@ public:
   int64_t getLanes() const override { return wide ? 16 : 8; }
   Schedule getIntegerSchedule(bool severalGroups) const override;
   Schedule getFloatSchedule() const override;
+  Tile getAttentionTile() const override {
+    return wide ? Tile{2, 8} : Tile{3, 4};
+  }
 
   Val multiplyAdd(Val lhs, Val rhs, Val sum) const override {
     return lhs.getEmitter().emit<vector::FMAOp>(lhs, rhs, sum);

@@ -227,9 +227,14 @@ Emitter::Carried Emitter::choose(Val condition,
   return wrapAll(op.getResults());
 }
 
-void Emitter::when(Val condition, function_ref<void()> body) {
-  auto op = scf::IfOp::create(*this, condition, /*withElseRegion=*/false);
+void Emitter::when(Val condition, function_ref<void()> body,
+                   function_ref<void()> otherwise) {
+  auto op = scf::IfOp::create(*this, condition, bool(otherwise));
   InsertionGuard guard(*this);
   setInsertionPointToStart(op.thenBlock());
   body();
+  if (!otherwise)
+    return;
+  setInsertionPointToStart(op.elseBlock());
+  otherwise();
 }

@@ -118,7 +118,8 @@ public:
   void repeat(Val count, function_ref<void(Val)> body) {
     loop(index(0), count, 1, body);
   }
-  void when(Val condition, function_ref<void()> body);
+  void when(Val condition, function_ref<void()> body,
+            function_ref<void()> otherwise = nullptr);
   Carried choose(Val condition, function_ref<Carried()> whenTrue,
                  function_ref<Carried()> whenFalse);
 
