@@ -17,6 +17,7 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
 
 using namespace mlir;
 using namespace mlir::bq;
@@ -165,5 +166,8 @@ FailureOr<std::string> bq::generateCode(ModuleOp module,
   if (failed(report(context, linkRuntime(*code, interface.threadPool))) ||
       failed(report(context, addExports(*code, interface))))
     return failure();
+  // Most libraries use only a part of the runtime.
+  llvm::ModuleAnalysisManager analyses;
+  llvm::GlobalDCEPass().run(*code, analyses);
   return report(context, emit(*code, **machine, kind));
 }

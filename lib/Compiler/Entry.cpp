@@ -4,6 +4,7 @@
 
 #include "bq/Analysis/PackedLayout.h"
 #include "bq/Compiler/Passes.h"
+#include "bq/Conversion/CacheIdentity.h"
 #include "bq/Dialect/BQ/IR/BQDialect.h"
 #include "bq/Dialect/BQ/IR/BQTypes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -61,6 +62,12 @@ bool Entry::hasShapeQuery() const {
       [](const Operand &result) { return !result.shape.empty(); });
 }
 
+bool bq::passesCaches(ArrayRef<Entry> entries) {
+  return llvm::any_of(entries, [](const Entry &entry) {
+    return llvm::any_of(entry.operands, std::mem_fn(&Operand::isCache));
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // Types
 //===----------------------------------------------------------------------===//
@@ -88,6 +95,11 @@ static std::optional<Operand> describeOperand(Type type) {
     return Operand{BQRT_UNSIGNED, 1, shape, /*isScalar=*/false,
                    debugString(type)};
   }
+
+  if (auto cache = dyn_cast<CacheType>(type))
+    return Operand{
+        BQRT_CACHE,        sizeof(BQRTCache *), {},
+        /*isScalar=*/true, debugString(type),   getCacheIdentity(cache)};
 
   auto tensor = dyn_cast<RankedTensorType>(type);
   Type element = tensor ? tensor.getElementType() : type;
@@ -121,7 +133,7 @@ static FailureOr<Entry> describeEntry(func::FuncOp function, StringRef target) {
     if (!operand)
       return emitError(function.getLoc())
              << "cannot export '" << entry.name << "': the C interface has no "
-             << type << ", only ranked tensors, quantized tensors and "
+             << type << ", only ranked tensors, quantized tensors, caches and "
              << "scalars of C's types; make the function private";
     entry.operands.push_back(std::move(*operand));
   }
@@ -154,6 +166,8 @@ static void assignIdentifiers(MutableArrayRef<Entry> entries) {
 #define BQRT_STATUS(name, meaning) #name,
 #include "bq/Runtime/Status.def"
   };
+  if (passesCaches(entries))
+    taken.insert_range(ArrayRef<StringRef>{"cache", "cache_destroy"});
   auto claim = [&](Entry &entry, const std::string &identifier) {
     std::string query = identifier + kShapeQuerySuffix;
     if (taken.contains(identifier) || taken.contains(query))

@@ -19,8 +19,10 @@ namespace mlir::bq {
 
 struct Operand {
   bool isIntegerScalar() const {
-    return isScalar && elementKind != BQRT_FLOAT && elementKind != BQRT_BFLOAT;
+    return isScalar && elementKind != BQRT_FLOAT &&
+           elementKind != BQRT_BFLOAT && !isCache();
   }
+  bool isCache() const { return elementKind == BQRT_CACHE; }
   /// C has no 16-bit floats, so those are passed as their bits.
   bool isNativeFloat() const {
     return elementKind == BQRT_FLOAT && elementBytes >= sizeof(float);
@@ -35,6 +37,8 @@ struct Operand {
   bool isScalar;
   /// The type in the IR, for the header's reader.
   std::string description;
+  /// Tells one type of cache from another.
+  int64_t cacheIdentity = 0;
 };
 
 /// A parameter of an exported C function.
@@ -78,6 +82,9 @@ struct LibraryInterface {
 
 /// Follows an entry's identifier in the name of its shape query.
 inline constexpr char kShapeQuerySuffix[] = "_shape";
+
+/// Whether C ever holds a cache.
+bool passesCaches(ArrayRef<Entry> entries);
 
 /// Describes each public function, or reports one that C cannot call.
 FailureOr<std::vector<Entry>> describeEntries(ModuleOp module,

@@ -198,7 +198,7 @@ private:
 // A table is a flat list of eight-byte fields, in the order of Interface.h.
 static_assert(sizeof(BQRTOperand) == 4 * sizeof(int64_t));
 static_assert(sizeof(BQRTFunction) == 6 * sizeof(int64_t));
-static_assert(sizeof(BQRTLibrary) == 14 * sizeof(int64_t));
+static_assert(sizeof(BQRTLibrary) == 15 * sizeof(int64_t));
 
 GlobalVariable *ExportBuilder::addTable(ArrayRef<Constant *> fields) {
   Constant *value = ConstantStruct::getAnon(b.getContext(), fields);
@@ -212,9 +212,11 @@ Constant *ExportBuilder::addOperands(const Entry &entry) {
     SmallVector<Constant *> shape;
     for (int64_t size : operand.shape)
       shape.push_back(b.getInt64(size));
+    if (operand.isCache())
+      shape.push_back(b.getInt64(operand.cacheIdentity));
     fields.append({b.getInt64(operand.elementKind),
-                   b.getInt64(operand.elementBytes), b.getInt64(shape.size()),
-                   addTable(shape)});
+                   b.getInt64(operand.elementBytes),
+                   b.getInt64(operand.shape.size()), addTable(shape)});
   }
   return addTable(fields);
 }
@@ -240,7 +242,8 @@ GlobalVariable *ExportBuilder::addLibrary(Constant *functions) {
        b.getInt64(interface.entries.size()), functions,
        module.getFunction("bqrt_create"), module.getFunction("bqrt_destroy"),
        module.getFunction("bqrt_last_error"), module.getFunction("bqrt_call"),
-       module.getFunction("bqrt_result_shapes")});
+       module.getFunction("bqrt_result_shapes"),
+       module.getFunction("bqrt_cache_destroy")});
 }
 
 void ExportBuilder::exportAs(GlobalValue *value, const Twine &identifier) {
@@ -290,6 +293,8 @@ Type *ExportBuilder::getType(const Entry &entry, Parameter parameter) {
   if (parameter.kind != Parameter::Scalar)
     return b.getPtrTy();
   const Operand &operand = entry.operands[parameter.operand];
+  if (operand.isCache())
+    return b.getPtrTy();
   if (!operand.isNativeFloat())
     return b.getIntNTy(operand.elementBytes * 8);
   return operand.elementBytes == sizeof(float) ? b.getFloatTy()
@@ -339,6 +344,8 @@ Error ExportBuilder::build() {
   forward("create", library);
   forward("destroy", {});
   forward("last_error", {});
+  if (passesCaches(interface.entries))
+    forward("cache_destroy", {});
   for (auto [index, entry] : enumerate(interface.entries)) {
     Constant *table = ConstantExpr::getGetElementPtr(
         b.getInt8Ty(), functions, b.getInt64(index * sizeof(BQRTFunction)));

@@ -52,6 +52,9 @@ static std::string declare(const LibraryInterface &interface,
     return formatv("int64_t {0}_dim{1}", name, parameter.dim);
   if (parameter.kind == Parameter::Shape)
     return formatv("int64_t {0}_shape[{1}]", name, operand.shape.size());
+  if (operand.isCache())
+    return interface.getExportedName("cache *") +
+           (entry.isInput(parameter.operand) ? "" : "*") + name;
   if (parameter.kind == Parameter::Scalar)
     return getElementType(operand) + " " + name;
   return (entry.isInput(parameter.operand) ? "const " : "") +
@@ -85,6 +88,19 @@ static std::string printEntries(const LibraryInterface &interface) {
   return text;
 }
 
+static std::string printCacheType(const LibraryInterface &interface) {
+  if (!passesCaches(interface.entries))
+    return "";
+  return formatv(R"(
+// A KV cache, which calls change in place. One that fails leaves it as it was.
+// It serves any context of this library, one call at a time, and may outlive
+// them. Destroy it once for each time that a call has returned it.
+typedef struct {0} {0};
+void {0}_destroy({0} *cache);
+)",
+                 interface.getExportedName("cache"));
+}
+
 static std::string printStatuses(StringRef prefix) {
   std::string text;
 #define BQRT_STATUS(name, meaning)                                             \
@@ -104,6 +120,7 @@ std::string mlir::bq::printHeader(const LibraryInterface &interface) {
       {"weights", interface.arenaBytes ? quote(interface.weightsName) : "none"},
       {"libraries", join(getSystemLibraries(interface.threadPool), " ")},
       {"statuses", printStatuses(upperPrefix)},
+      {"cache", printCacheType(interface)},
       {"entries", printEntries(interface)}};
 
   std::string text;

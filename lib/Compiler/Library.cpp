@@ -60,11 +60,13 @@ Expected<Library> Library::load(StringRef path, std::shared_ptr<void> files) {
       });
   if (!table || table->magic != BQRT_LIBRARY_MAGIC)
     return cannotLoad(path, "bq-compile did not make it");
-  if (table->version != BQRT_LIBRARY_VERSION)
+  if (table->version < BQRT_OLDEST_LIBRARY_VERSION ||
+      table->version > BQRT_LIBRARY_VERSION)
     return cannotLoad(path, "its interface has version " +
                                 Twine(table->version) +
-                                ", but this tool reads version " +
-                                Twine(int(BQRT_LIBRARY_VERSION)));
+                                ", but this tool reads versions " +
+                                Twine(int(BQRT_OLDEST_LIBRARY_VERSION)) +
+                                " to " + Twine(int(BQRT_LIBRARY_VERSION)));
   return Library(std::move(table));
 }
 
@@ -93,6 +95,11 @@ Library::getResultShapes(const BQRTFunction &function, ArrayRef<void *> inputs,
                                             buffers.data(), sizes.data())))
     return error;
   return shapes;
+}
+
+Library::Cache Library::adopt(BQRTCache *cache) const {
+  return {cache,
+          [table = table](BQRTCache *owned) { table->destroyCache(owned); }};
 }
 
 Expected<LibraryContext> LibraryContext::create(const Library &library,

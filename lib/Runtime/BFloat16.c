@@ -15,8 +15,8 @@ typedef union Float {
 
 // A bf16 is returned in the low half of the register that returns a float.
 
-// LLVM chooses the names.
-BQRT_EXPORT float __truncsfbf2(float value) {
+// LLVM chooses the names, and adds its calls after unused code has gone.
+BQRT_EXPORT __attribute__((used)) float __truncsfbf2(float value) {
   const uint32_t quietBit = 1U << 22;
   uint32_t bits = (Float){value}.bits;
   uint32_t rounded =
@@ -24,7 +24,7 @@ BQRT_EXPORT float __truncsfbf2(float value) {
   return (Float){.bits = rounded >> 16}.value;
 }
 
-BQRT_EXPORT float __truncdfbf2(double value) {
+BQRT_EXPORT __attribute__((used)) float __truncdfbf2(double value) {
   // Rounding to odd first keeps the second rounding correct.
   Float narrow = {(float)value};
   if (!isnan(value) && narrow.value != value)

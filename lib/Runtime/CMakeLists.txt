@@ -2,8 +2,9 @@ find_library(BQ_PTHREADPOOL pthreadpool REQUIRED)
 # The compiler reads this bitcode, so the tools must be those of its own LLVM.
 find_program(BQ_CLANG clang PATHS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
 
-set(common BFloat16.c Cpu.c Error.c ReadWeight.c)
-set(embedded Call.c Context.c Scratch.c Weights.c)
+set(common BFloat16.c Cache.c CachePages.c CacheStorage.c Cpu.c Error.c Journal.c
+  ReadWeight.c)
+set(embedded Call.c Context.c Loans.c Scratch.c Weights.c)
 set(flags -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR}/include -fvisibility=hidden
   -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${BQ_WERROR}>:-Werror>)
 

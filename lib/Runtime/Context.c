@@ -1,6 +1,6 @@
 //===- Context.c - The state of a compiled library ------------------------===//
 
-#include "Runtime.h"
+#include "Loans.h"
 
 #include <setjmp.h>
 #include <stdatomic.h>
@@ -11,6 +11,7 @@ struct BQRTContext {
   Weights weights;
   Threads threads;
   Scratch scratch;
+  Loans loans;
 
   // The call in progress.
   atomic_bool busy;
@@ -57,6 +58,7 @@ void bqrt_destroy(BQRTContext *context) {
     return;
   stopThreads(&context->threads);
   destroyScratch(&context->scratch);
+  destroyJournal(&context->loans.journal);
   closeWeights(&context->weights);
   free(context);
 }
@@ -81,10 +83,14 @@ BQRTStatus runInContext(BQRTContext *context, const BQRTFunction *function,
   current = context;
   context->function = function;
   context->status = BQRT_OK;
-  if (_setjmp(context->onFailure) == 0)
+  if (_setjmp(context->onFailure) == 0) {
+    borrowInputs(&context->loans, context->library, function, buffers);
     function->run(buffers, sizes);
-  else
+    commitLoans(&context->loans, function, buffers);
+  } else {
+    rollBackLoans(&context->loans);
     releaseAllScratch(&context->scratch);
+  }
   current = outer;
 
   BQRTStatus status = context->status;
@@ -95,6 +101,22 @@ BQRTStatus runInContext(BQRTContext *context, const BQRTFunction *function,
 void abandonCall(BQRTStatus status) {
   current->status = status;
   _longjmp(current->onFailure, 1);
+}
+
+const char *getCallName(void) { return current->function->name; }
+
+void *allocateTemporary(size_t alignment, size_t bytes) {
+  void *data = acquireScratch(&current->scratch, alignment, bytes);
+  if (!data)
+    failCall(BQRT_OUT_OF_MEMORY, "cannot allocate %zu bytes of scratch memory",
+             bytes);
+  return data;
+}
+
+void freeTemporary(void *data) { releaseScratch(&current->scratch, data); }
+
+Cache *adoptCache(const Cache *cache) {
+  return borrowNew(&current->loans, current->library, cache);
 }
 
 //===----------------------------------------------------------------------===//
@@ -108,20 +130,12 @@ void bqrt_parallel(BQRTTask task, void *data, int64_t count) {
 const void *bqrt_arena(void) { return current->weights.arena; }
 
 _Noreturn void bqrt_fail(const char *message) {
-  abandonCall(setError(BQRT_INVALID_ARGUMENT, "%s: %s", current->function->name,
-                       message));
+  failCall(BQRT_INVALID_ARGUMENT, "%s", message);
 }
 
 // MLIR chooses the names.
 void *_mlir_memref_to_llvm_aligned_alloc(size_t alignment, size_t bytes) {
-  void *data = acquireScratch(&current->scratch, alignment, bytes);
-  if (!data)
-    abandonCall(setError(BQRT_OUT_OF_MEMORY,
-                         "%s: cannot allocate %zu bytes of scratch memory",
-                         current->function->name, bytes));
-  return data;
+  return allocateTemporary(alignment, bytes);
 }
 
-void _mlir_memref_to_llvm_free(void *data) {
-  releaseScratch(&current->scratch, data);
-}
+void _mlir_memref_to_llvm_free(void *data) { freeTemporary(data); }

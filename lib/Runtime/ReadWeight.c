@@ -1,5 +1,6 @@
 //===- ReadWeight.c - Reads a tensor from its checkpoint ------------------===//
 
+#include "MemRef.h"
 #include "Runtime.h"
 
 #include <errno.h>
@@ -8,17 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-// The descriptors of memref<?xi8> and memref<?x?xi8>.
-typedef struct Text {
-  char *allocated, *data;
-  int64_t offset, length, stride;
-} Text;
-
-typedef struct Rows {
-  char *allocated, *data;
-  int64_t offset, sizes[2], strides[2];
-} Rows;
 
 /// These return the cause of a failure, or null.
 static const char *readAll(int file, int64_t offset, char *data,
@@ -36,29 +26,30 @@ static const char *readAll(int file, int64_t offset, char *data,
   return NULL;
 }
 
-static const char *readRows(const Text *path, int64_t offset,
-                            const Rows *rows) {
+static const char *readRows(const Vector *path, int64_t offset,
+                            const Matrix *rows) {
   char terminated[PATH_MAX];
   if (snprintf(terminated, PATH_MAX, "%.*s", (int)path->length,
-               path->data + path->offset) >= PATH_MAX)
+               ELEMENTS(char, path)) >= PATH_MAX)
     return strerror(ENAMETOOLONG);
   int file = open(terminated, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0)
     return strerror(errno);
-  const char *cause = readAll(file, offset, rows->data + rows->offset,
+  const char *cause = readAll(file, offset, ELEMENTS(char, rows),
                               rows->sizes[0] * rows->sizes[1]);
   close(file);
   return cause;
 }
 
 // MLIR chooses the name.
-BQRT_EXPORT void _mlir_ciface_bqrt_read_weight(const Text *name,
-                                               const Text *path, int64_t offset,
-                                               const Rows *destination) {
+BQRT_EXPORT void _mlir_ciface_bqrt_read_weight(const Vector *name,
+                                               const Vector *path,
+                                               int64_t offset,
+                                               const Matrix *destination) {
   const char *cause = readRows(path, offset, destination);
   if (cause)
     abandonCall(setError(BQRT_BAD_WEIGHTS,
                          "cannot read tensor '%.*s' from '%.*s': %s",
-                         (int)name->length, name->data + name->offset,
-                         (int)path->length, path->data + path->offset, cause));
+                         (int)name->length, ELEMENTS(char, name),
+                         (int)path->length, ELEMENTS(char, path), cause));
 }

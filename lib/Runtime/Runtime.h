@@ -28,6 +28,11 @@ const char *bqrt_last_error(void);
 
 /// Leaves generated code, which has no error paths, after `setError`.
 _Noreturn void abandonCall(BQRTStatus status);
+/// Does both, and starts the message with any `getCallName`.
+__attribute__((format(printf, 2, 3), cold)) _Noreturn void
+failCall(BQRTStatus status, const char *format, ...);
+/// The name of the function that is running, or null if that is not known.
+const char *getCallName(void);
 
 /// Checks a list such as "+avx,+avx2".
 BQRTStatus checkCpu(const char *features);
@@ -60,6 +65,10 @@ void *acquireScratch(Scratch *scratch, size_t alignment, size_t bytes);
 void releaseScratch(Scratch *scratch, const void *data);
 void releaseAllScratch(Scratch *scratch);
 void destroyScratch(Scratch *scratch);
+
+/// Memory for the call in progress, which fails if there is none.
+void *allocateTemporary(size_t alignment, size_t bytes);
+void freeTemporary(void *data);
 
 //===----------------------------------------------------------------------===//
 // Threads
@@ -95,6 +104,7 @@ BQRT_EXPORT void bqrt_parallel(BQRTTask task, void *data, int64_t count);
 BQRTStatus bqrt_create(const BQRTLibrary *library, const BQRTOptions *options,
                        BQRTContext **result);
 void bqrt_destroy(BQRTContext *context);
+void bqrt_cache_destroy(BQRTCache *cache);
 
 /// `sizes` holds the dynamic sizes of the inputs.
 BQRTStatus bqrt_call(const BQRTLibrary *library, const BQRTFunction *function,

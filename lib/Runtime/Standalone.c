@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Runtime.h"
+#include "Cache.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,6 +17,26 @@ static Threads threads;
 void abandonCall(BQRTStatus status) {
   fprintf(stderr, "error: %s\n", bqrt_last_error());
   exit(EXIT_FAILURE);
+}
+
+const char *getCallName(void) { return NULL; }
+
+void *allocateTemporary(size_t alignment, size_t bytes) {
+  void *data;
+  if (posix_memalign(&data, alignment, bytes) != 0)
+    failCall(BQRT_OUT_OF_MEMORY, "cannot allocate %zu bytes", bytes);
+  return data;
+}
+
+void freeTemporary(void *data) { free(data); }
+
+/// No call ends here, so a cache that may escape lasts as long as the process.
+Cache *adoptCache(const Cache *cache) {
+  static _Atomic(Cache *) all;
+  Cache *copy = allocateTemporary(_Alignof(Cache), sizeof *copy);
+  *copy = *cache;
+  copy->nextLoan = atomic_exchange(&all, copy);
+  return copy;
 }
 
 static void require(BQRTStatus status) {

@@ -26,6 +26,8 @@ static StringRef getNpyKinds(const BQRTOperand &operand) {
     return "ui";
   case BQRT_BOOL:
     return "b";
+  case BQRT_CACHE:
+    return "";
   }
   llvm_unreachable("the library's version fixes the kinds");
 }

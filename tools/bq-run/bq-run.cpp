@@ -78,7 +78,13 @@ static FailureOr<bq::Library> getLibrary(MLIRContext *context) {
   return bq::compileAndLoad(std::move(module), options);
 }
 
-static llvm::Error verifyOperandCounts(const BQRTFunction &function) {
+static llvm::Error verifyOperands(const BQRTFunction &function) {
+  for (int64_t index : llvm::seq(function.numInputs + function.numResults))
+    if (function.operands[index].elementKind == BQRT_CACHE)
+      return llvm::createStringError(llvm::formatv(
+          "'{0}' {1} a cache, which no .npy file can hold; call it from C, or "
+          "from a function that creates the cache",
+          function.name, index < function.numInputs ? "takes" : "returns"));
   bool onlyTimed = repeat > 0 && outputs.empty();
   if (std::ssize(inputs) == function.numInputs &&
       (onlyTimed || std::ssize(outputs) == function.numResults))
@@ -109,7 +115,7 @@ static llvm::Error call(const bq::Library &library) {
   llvm::Expected<const BQRTFunction *> function = library.lookup(functionName);
   if (!function)
     return llvm::createFileError(program, function.takeError());
-  if (llvm::Error error = verifyOperandCounts(**function))
+  if (llvm::Error error = verifyOperands(**function))
     return error;
   auto invocation = bq::Invocation::create(library, **function, inputs);
   if (!invocation)

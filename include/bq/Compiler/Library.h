@@ -24,6 +24,8 @@ namespace mlir::bq {
 class Library {
 public:
   using Shape = llvm::SmallVector<int64_t, 4>;
+  /// Keeps its library loaded.
+  using Cache = std::shared_ptr<BQRTCache>;
 
   /// `files` is released after the library is unloaded, so it may own them.
   static llvm::Expected<Library> load(llvm::StringRef path,
@@ -40,6 +42,9 @@ public:
   llvm::Expected<llvm::SmallVector<Shape>>
   getResultShapes(const BQRTFunction &function, llvm::ArrayRef<void *> inputs,
                   llvm::ArrayRef<int64_t> sizes) const;
+
+  /// Takes over a cache that a call returned.
+  Cache adopt(BQRTCache *cache) const;
 
 private:
   explicit Library(std::shared_ptr<const BQRTLibrary> table)
@@ -58,7 +63,8 @@ public:
                                                size_t threads);
 
   /// `buffers` holds the address of each input and then of each result, and
-  /// `sizes` the dynamic sizes of the inputs, in order.
+  /// `sizes` the dynamic sizes of the inputs, in order. For a cache, that is
+  /// the address of a `BQRTCache *`.
   llvm::Error call(const BQRTFunction &function, llvm::ArrayRef<void *> buffers,
                    llvm::ArrayRef<int64_t> sizes);
 

@@ -17,7 +17,9 @@
 
 enum {
   /// Changes whenever a structure in this file does.
-  BQRT_LIBRARY_VERSION = 1,
+  BQRT_LIBRARY_VERSION = 2,
+  /// Version 1 lacks only caches and `destroyCache`.
+  BQRT_OLDEST_LIBRARY_VERSION = 1,
   /// In a shape, a size that each call chooses.
   BQRT_DYNAMIC = -1,
 };
@@ -28,6 +30,7 @@ typedef enum BQRTStatus {
 } BQRTStatus;
 
 typedef struct BQRTContext BQRTContext;
+typedef struct BQRTCache BQRTCache;
 typedef void (*BQRTTask)(void *data, size_t index);
 typedef void (*BQRTParallelFor)(void *state, BQRTTask task, void *data,
                                 size_t count);
@@ -48,6 +51,8 @@ typedef enum BQRTElementKind {
   BQRT_SIGNED,
   BQRT_UNSIGNED,
   BQRT_BOOL,
+  /// A scalar `BQRTCache *`, whose type `shape[0]` identifies.
+  BQRT_CACHE,
 } BQRTElementKind;
 
 /// A dense row-major array. A scalar has rank 0.
@@ -96,6 +101,8 @@ typedef struct BQRTLibrary {
                      void *const *buffers, const int64_t *sizes, BQRTContext *);
   BQRTStatus (*resultShapes)(const struct BQRTLibrary *, const BQRTFunction *,
                              void *const *buffers, const int64_t *sizes);
+  /// Comes once for each cache that a call returned.
+  void (*destroyCache)(BQRTCache *);
 } BQRTLibrary;
 
 #endif // BQ_RUNTIME_INTERFACE_H

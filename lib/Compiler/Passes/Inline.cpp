@@ -13,7 +13,7 @@ namespace mlir::bq {
 using namespace mlir;
 
 static bool passesTensors(const Inliner::ResolvedCall &resolved) {
-  auto isTensor = llvm::IsaPred<TensorType, bq::QuantizedType>;
+  auto isTensor = llvm::IsaPred<TensorType, bq::QuantizedType, bq::CacheType>;
   return llvm::any_of(resolved.call->getOperandTypes(), isTensor) ||
          llvm::any_of(resolved.call->getResultTypes(), isTensor);
 }

@@ -1,5 +1,6 @@
 //===- BQToLinalg.cpp - The reference lowering ----------------------------===//
 
+#include "BQToLinalg/ReferenceCacheKernels.h"
 #include "Emit/ByteLowering.h"
 #include "Emit/Elementwise.h"
 #include "Emit/Encoding.h"
@@ -27,22 +28,16 @@ namespace {
 /// Computes an element of a quantized tensor from its bytes.
 class ElementDecoder {
 public:
-  ElementDecoder(QuantizedType type, Value bytes)
-      : type(type), facts(type.getFormat().getElements()), bytes(bytes) {}
+  ElementDecoder(QuantizedType type, Value bytes) : type(type), bytes(bytes) {}
 
-  Val operator()(Emitter &b, Val row, Val column) const {
-    FormatAttr format = type.getFormat();
-    Val firstByte = column / format.getElements() * format.getBytes();
-    FileBlockReader reader(
-        facts, firstByte, /*unitBytes=*/1, type.getRowBytes(),
+  Val operator()(Emitter &, Val row, Val column) const {
+    return decodeElement(
+        type.getFormat(), type.getRowBytes(), column,
         [&](Val byte) { return emitExtract(bytes, row, byte); });
-    return reader.emit(format.getValue(),
-                       {.dynamic = (column % format.getElements()).to(b.i32)});
   }
 
 private:
   QuantizedType type;
-  FormatFacts facts;
   Value bytes;
 };
 
@@ -61,6 +56,7 @@ private:
   Value transcode(Operation *op, Value source,
                   const Transcoding &transcoding) override;
   Value lower(ExpertMatmulOp op) override;
+  CacheKernels &getCacheKernels() override { return cacheKernels; }
 
   ElementDecoder getDecoder(TypedValue<QuantizedType> weights) {
     return {weights.getType(), getBytes(weights)};
@@ -74,6 +70,8 @@ private:
   OpFoldResult getRows(Value tensor) {
     return tensor::getMixedSize(builder, tensor.getLoc(), tensor, 0);
   }
+
+  ReferenceCacheKernels cacheKernels;
 };
 
 struct BQToLinalg : bq::impl::BQToLinalgPassBase<BQToLinalg> {

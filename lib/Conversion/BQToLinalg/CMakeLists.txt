@@ -1,3 +1,4 @@
 bq_add_library(BQToLinalg
   BQToLinalg.cpp
+  ReferenceCacheKernels.cpp
   LINK BQEmit)

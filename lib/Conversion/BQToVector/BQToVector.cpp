@@ -48,6 +48,7 @@ private:
   Value transcode(Operation *op, Value source,
                   const Transcoding &transcoding) override;
   Value lower(GatherOp op) override;
+  CacheKernels &getCacheKernels() override { return *cacheKernels; }
   Value lower(MatmulOp op) override {
     return lowerMatmul(op, op.getInput(), op.getWeights(), {});
   }

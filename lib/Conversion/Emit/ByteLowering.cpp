@@ -2,13 +2,12 @@
 
 #include "Emit/ByteLowering.h"
 
+#include "Emit/CacheLowering.h"
 #include "Emit/Elementwise.h"
 #include "Emit/Numbers.h"
 #include "Emit/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -16,11 +15,6 @@
 
 using namespace mlir;
 using namespace mlir::bq;
-
-static MemRefType getBufferType(Type tensorType) {
-  auto type = cast<RankedTensorType>(tensorType);
-  return MemRefType::get(type.getShape(), type.getElementType());
-}
 
 RankedTensorType ByteLowering::getByteType(QuantizedType type) {
   return RankedTensorType::get({type.getRows(), type.getRowBytes()},
@@ -31,21 +25,6 @@ Value ByteLowering::getBytes(TypedValue<QuantizedType> value) {
   return UnrealizedConversionCastOp::create(builder, value.getLoc(),
                                             getByteType(value.getType()), value)
       .getResult(0);
-}
-
-Value ByteLowering::toBuffer(Value tensor) {
-  return bufferization::ToBufferOp::create(builder, tensor.getLoc(),
-                                           getBufferType(tensor.getType()),
-                                           tensor, /*read_only=*/true);
-}
-
-Value ByteLowering::toTensor(Value buffer) {
-  // The arena is shared by every call, so only a new buffer may be reused.
-  return bufferization::ToTensorOp::create(
-      builder, buffer.getLoc(),
-      memref::getTensorTypeFromMemRefType(buffer.getType()), buffer,
-      /*restrict=*/true,
-      /*writable=*/!isa<ArenaViewOp>(buffer.getDefiningOp()));
 }
 
 Value ByteLowering::getArenaView(Operation *op, QuantizedType type,
@@ -75,18 +54,7 @@ Value ByteLowering::lower(WeightOp op) {
       memref::CastOp::create(
           builder, location,
           type.clone({ShapedType::kDynamic, ShapedType::kDynamic}), buffer)};
-
-  constexpr StringLiteral kReaderName = "bqrt_read_weight";
-  auto reader = symbols.lookup<func::FuncOp>(kReaderName);
-  if (!reader) {
-    reader = func::FuncOp::create(
-        module.getLoc(), kReaderName,
-        builder.getFunctionType(ValueRange(arguments).getTypes(), {}));
-    reader.setPrivate();
-    reader->setAttr("llvm.emit_c_interface", builder.getUnitAttr());
-    symbols.insert(reader);
-  }
-  func::CallOp::create(builder, location, reader, arguments);
+  callRuntime(builder, location, symbols, "bqrt_read_weight", arguments);
   return toTensor(buffer);
 }
 
@@ -223,12 +191,13 @@ Value ByteLowering::lowerAny(Operation *op) {
       .Case([](DeclareOp) { return nullptr; });
 }
 
-/// Other dialects' ops only pass quantized tensors along, so they just need
-/// their types changed.
-void ByteLowering::retypeQuantizedValues() {
+/// Other dialects' ops only pass quantized tensors and caches along, so they
+/// just need their types changed.
+void ByteLowering::retypeValues() {
   AttrTypeReplacer replacer;
   replacer.addReplacement(
       [&](QuantizedType type) { return getByteType(type); });
+  replacer.addReplacement(getHandleType);
   replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true,
                                         /*replaceLocs=*/false,
                                         /*replaceTypes=*/true);
@@ -241,6 +210,8 @@ void ByteLowering::retypeQuantizedValues() {
 }
 
 void ByteLowering::run() {
+  lowerCacheOps(symbols, getCacheKernels());
+
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
     if (isa_and_present<BQDialect>(op->getDialect()) &&
@@ -261,5 +232,5 @@ void ByteLowering::run() {
     }
     op->erase();
   }
-  retypeQuantizedValues();
+  retypeValues();
 }

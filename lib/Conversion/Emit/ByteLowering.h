@@ -3,12 +3,16 @@
 #ifndef BQ_LIB_CONVERSION_EMIT_BYTELOWERING_H
 #define BQ_LIB_CONVERSION_EMIT_BYTELOWERING_H
 
+#include "Emit/Buffers.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
 
 namespace mlir::bq {
 
+class CacheKernels;
+
 /// What the lowerings share: each quantized tensor becomes a tensor of bytes,
-/// wherever it flows. A subclass supplies the ops that compute.
+/// and each cache an integer, wherever it flows. A subclass supplies the ops
+/// that compute.
 class ByteLowering {
 public:
   explicit ByteLowering(ModuleOp module)
@@ -31,14 +35,13 @@ protected:
   /// Lowers `bq.quantize` and `bq.convert`. `source` holds f32s or bytes.
   virtual Value transcode(Operation *op, Value source,
                           const Transcoding &transcoding) = 0;
+  virtual CacheKernels &getCacheKernels() = 0;
 
   /// The bytes of a quantized operand.
   Value getBytes(TypedValue<QuantizedType> value);
 
-  /// A read-only view of a tensor, and the tensor that takes over a buffer
-  /// that nothing writes any more.
-  Value toBuffer(Value tensor);
-  Value toTensor(Value buffer);
+  Value toBuffer(Value tensor) { return bq::toBuffer(builder, tensor); }
+  Value toTensor(Value buffer) { return bq::toTensor(builder, buffer); }
 
   /// Fails at run time unless two tensors have equally many rows.
   void requireSameRows(Value lhs, Value rhs, const Twine &message);
@@ -56,7 +59,7 @@ private:
   Value restoreExperts(Value matrix, RankedTensorType type);
   Value getArenaView(Operation *op, QuantizedType type, int64_t offset);
   Value getString(Location location, StringRef text);
-  void retypeQuantizedValues();
+  void retypeValues();
 };
 
 } // namespace mlir::bq

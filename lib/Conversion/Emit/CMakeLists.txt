@@ -1,6 +1,8 @@
 bq_add_library(BQEmit
+  Buffers.cpp
   ByteLowering.cpp
   CacheKernels.cpp
+  CacheLowering.cpp
   Elementwise.cpp
   Emitter.cpp
   Encoding.cpp

@@ -36,3 +36,13 @@ Val FileBlockReader::readField(ExprAttr field, Element element) {
   }
   return bits & int64_t(llvm::maxUIntN(width));
 }
+
+Val bq::decodeElement(FormatAttr format, int64_t rowBytes, Val column,
+                      function_ref<Val(Val)> loadByte) {
+  FormatFacts facts(format.getElements());
+  Val firstByte = column / format.getElements() * format.getBytes();
+  FileBlockReader reader(facts, firstByte, /*unitBytes=*/1, rowBytes, loadByte);
+  Val element = column % format.getElements();
+  return reader.emit(format.getValue(),
+                     {.dynamic = element.to(column.getEmitter().i32)});
+}

@@ -27,6 +27,10 @@ private:
   std::function<Val(Val)> loadUnit;
 };
 
+/// Gives an element of a row of blocks, whose bytes `loadByte` reads.
+Val decodeElement(FormatAttr format, int64_t rowBytes, Val column,
+                  function_ref<Val(Val)> loadByte);
+
 } // namespace mlir::bq
 
 #endif // BQ_LIB_CONVERSION_EMIT_FILEBLOCKREADER_H
