@@ -117,3 +117,24 @@
 
 // expected-error @below {{what follows 'value' is an encoder, which needs a 'store'}}
 #f = #bq.format<elements = 2, bytes = 4, q = u4 at i * 4, value = q, scale = extreme(x)>
+
+// -----
+
+// expected-error @below {{'bits' needs a float type of at most 32 bits, not 'f64'}}
+#f = #bq.format<elements = 1, bytes = 1, q = u8 at 0, value = q, store q = bits(f64, x)>
+
+// -----
+
+// expected-error @below {{'bits' needs a float type of at most 32 bits, not 'u8'}}
+#f = #bq.format<elements = 1, bytes = 1, q = u8 at 0, value = q, store q = bits(u8, x)>
+
+// -----
+
+// expected-error @below {{'bits' may appear only in an encoder, after 'value'}}
+#f = #bq.format<elements = 1, bytes = 1, q = u8 at 0, value = bits(f16, q)>
+
+// -----
+
+// (C7)
+// expected-error @below {{holds 0 to 255, but is given 0 to 65535}}
+#f = #bq.format<elements = 1, bytes = 1, q = u8 at 0, value = q, store q = bits(f16, x)>

@@ -67,3 +67,9 @@ bq.declare "nearest" = #bq.format<elements = 1, bytes = 1,
 
 // CHECK: value = bf16 at 8, store value = x>
 bq.declare "padded" = #bq.format<elements = 1, bytes = 3, value = bf16 at 8, store value = x>
+
+// -----
+
+// CHECK: store {{.*}} = bits(bf16, x * 2.0) shr 4>
+bq.declare "bits" = #bq.format<elements = 1, bytes = 2,
+  high = u12 at 0, value = bf16(high shl 4), store high = bits(bf16, x * 2) shr 4>
