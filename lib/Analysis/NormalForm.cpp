@@ -223,6 +223,26 @@ llvm::Expected<IntegerForm> IntegerForm::get(const PackedLayout &layout) {
   return llvm::createStringError(firstReason);
 }
 
+void IntegerForm::foldSubScale() {
+  if (groupSize == kStepColumns || bias != 0 ||
+      scale.getKind() != ExprKind::Mul)
+    return;
+  FormatFacts facts(kStepColumns);
+  for (unsigned side : {0, 1}) {
+    ExprAttr factor = scale.getOperand(side), rest = scale.getOperand(1 - side);
+    if (factor.getKind() != ExprKind::ToFloat ||
+        facts.getGroupSize(rest) < kStepColumns)
+      continue;
+    IntRange range = facts.getRange(factor.getOperand(0));
+    if (range.min < 0 || range.max * maxByte > UINT8_MAX)
+      continue;
+    subScale = factor.getOperand(0);
+    scale = rest;
+    maxByte *= range.max;
+    return;
+  }
+}
+
 static bool isExactInBF16(ExprAttr code, const FormatFacts &facts) {
   if (code.getKind() == ExprKind::FromBits && code.getBitsType().isBF16())
     return true;

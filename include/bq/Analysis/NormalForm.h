@@ -23,11 +23,17 @@ struct IntegerForm {
   /// The error says what keeps the format from having such a form.
   static llvm::Expected<IntegerForm> get(const PackedLayout &layout);
 
+  /// Moves a small integer factor of the scale into the byte, if the rest of
+  /// the scale is then constant over a step.
+  void foldSubScale();
+
   /// Floats that are constant over each `groupSize` columns. `offset` may be
   /// null.
   ExprAttr scale;
   ExprAttr offset;
   int64_t groupSize = 0;
+  /// What `foldSubScale` multiplies the byte by, or null.
+  ExprAttr subScale;
 
   int64_t bias = 0;
   int64_t maxByte = 0;

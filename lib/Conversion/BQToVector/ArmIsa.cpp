@@ -28,8 +28,8 @@ public:
       : i8mm(target.has("i8mm")), bf16(target.has("bf16")) {}
 
   int64_t getLanes() const override { return kLanes; }
-  Schedule getIntegerSchedule(bool severalGroups) const override;
-  Schedule getFloatSchedule() const override;
+  Schedule getIntegerSchedule(bool severalGroups, bool hasGrid) const override;
+  Schedule getFloatSchedule(bool isCompact) const override;
   Tile getAttentionTile() const override { return {4, 4}; }
 
   Val multiplyAdd(Val lhs, Val rhs, Val sum) const override {
@@ -90,13 +90,13 @@ static Val loadAround(Address array, int64_t index, Type type) {
   return (array + index / kLanes * kRegisterBytes).load(type, kLanes);
 }
 
-Schedule ArmIsa::getIntegerSchedule(bool severalGroups) const {
+Schedule ArmIsa::getIntegerSchedule(bool severalGroups, bool) const {
   // Chosen with tools/estimate-arm.py. `usmmla` wants an even number of tokens.
   Tile staged = severalGroups ? Tile{2, 4} : Tile{4, i8mm ? 4 : 3};
   return {{{4, 1}, {2, 2}, {2, 4}}, staged, 16 << 10, 32};
 }
 
-Schedule ArmIsa::getFloatSchedule() const {
+Schedule ArmIsa::getFloatSchedule(bool) const {
   return {{{4, 1}, {2, 4}}, {4, 4}, 16 << 10, 32};
 }
 
@@ -125,8 +125,7 @@ Val ArmIsa::arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t quad,
     Val even = bytes(quad & ~1);
     return zip(even, bytes(quad | 1), quad % 2);
   }
-  Val word = bytes(quad);
-  return word ^ word.like(double(planByteDot(maxByte).bias * 0x01010101));
+  return VectorIsa::arrangeBytes(bytes, quad, maxByte);
 }
 
 /// Returns two quads of one token, followed by the same two of another.

@@ -33,7 +33,8 @@ struct PanelPart {
   }
 
   StepAddress getStep(Address panel, Val firstToken, Val step) const {
-    return {kernel.layout, panel + getBlocksOffset(), firstToken, step};
+    return {kernel.layout, panel + getBlocksOffset(), firstToken,
+            StepIndex::get(kernel.layout, step)};
   }
   /// Returns null if there are no dynamic scales.
   Val loadScales(Address panel, Val firstToken) const;

@@ -170,11 +170,12 @@ StripDecoder::StripDecoder(const Kernel &kernel, Value weights, Val matrix,
 /// Stores a step's shared values, and appends the words of its units.
 void StripDecoder::readStep(Val step, Val stepInTile,
                             SmallVectorImpl<Val> &words) {
-  panels.advanceTo(step);
-  StepReader reader(kernel, panels.getStep(0, step));
+  StepIndex index = StepIndex::get(kernel.layout, step);
+  panels.advanceTo(index);
+  StepReader reader(kernel, panels.getStep(0, index));
   for (int64_t column = 0; column < kStepColumns; column += lanes)
-    for (auto [index, expr] : llvm::enumerate(contents.shared))
-      (getShared(stepInTile, column) + int64_t(index) * lanes * 4)
+    for (auto [place, expr] : llvm::enumerate(contents.shared))
+      (getShared(stepInTile, column) + int64_t(place) * lanes * 4)
           .store(reader.evaluate(expr, column));
 
   int64_t unitsPerWord = 32 / contents.unitBits;

@@ -18,7 +18,10 @@ public:
   StringRef getName() const override {
     return inPairs ? "bf16 dot products" : "f32 products";
   }
-  Schedule getSchedule() const override { return isa.getFloatSchedule(); }
+  Schedule getSchedule() const override {
+    return isa.getFloatSchedule(layout.getStepBytes() <
+                                kPanelRows * kStepColumns);
+  }
 
   int64_t getRecordBytes() const override { return getCodeWords() * 4; }
   void storeActivations(Val values, Address record) const override;

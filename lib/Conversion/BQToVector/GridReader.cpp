@@ -71,9 +71,14 @@ Bits GridReader::gatherGrid(const CodeInput &grid, int64_t column,
             return std::nullopt;
           return getShift(at);
         });
-    word =
-        reader.getIsa().lookupWords(reader.getEmitter().getI32TensorAttr(table),
-                                    reader.evaluate(index, column));
+    auto entries = reader.getEmitter().getI32TensorAttr(table);
+    // Indices that are loaded one by one need not be taken out of a vector.
+    SmallVector<Val> indices;
+    if (!reader.getIsa().hasGather())
+      indices = reader.readByteOfEachRow(index, column);
+    word = indices.empty() ? reader.getIsa().lookupWords(
+                                 entries, reader.evaluate(index, column))
+                           : lookupEachLane(entries, indices);
   }
   return {word, getShift(gridColumn)};
 }

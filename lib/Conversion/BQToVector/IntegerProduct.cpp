@@ -30,21 +30,19 @@ public:
   IntegerProduct(const VectorIsa &isa, IntegerForm integerForm)
       : isa(isa), form(std::move(integerForm)),
         bias(form.bias - isa.planByteDot(form.maxByte).bias),
-        groups(kStepColumns / form.groupSize) {}
+        groups(form.subScale ? 1 : kStepColumns / form.groupSize),
+        offsets(form.offset ? kStepColumns / form.groupSize : 0) {}
 
   StringRef getName() const override { return "integer dot products"; }
   Schedule getSchedule() const override {
-    return isa.getIntegerSchedule(groups > 1);
+    return isa.getIntegerSchedule(
+        groups > 1, llvm::any_of(form.inputs, std::mem_fn(&CodeInput::isGrid)));
   }
 
-  int64_t getRecordBytes() const override {
-    return getSumAt(form.offset ? groups : 0);
-  }
+  int64_t getRecordBytes() const override { return getSumAt(offsets); }
   void storeActivations(Val values, Address record) const override;
 
-  int64_t getOperandCount() const override {
-    return getOffsetOperand(form.offset ? groups : 0);
-  }
+  int64_t getOperandCount() const override { return getOffsetOperand(offsets); }
   WeightOperands decode(StepReader &reader) const override;
 
   void accumulate(ArrayRef<WeightOperands> strips, ArrayRef<Address> records,
@@ -74,7 +72,8 @@ private:
   const VectorIsa &isa;
   IntegerForm form;
   int64_t bias;
-  int64_t groups;
+  /// How many dot products and how many offsets a step has.
+  int64_t groups, offsets;
 };
 
 } // namespace
@@ -91,7 +90,7 @@ void IntegerProduct::storeActivations(Val values, Address record) const {
   Val codes = floatCodes.to(b.i32);
   record.store(codes.to(b.i8));
   (record + kScaleAt).store(scale);
-  for (int64_t group : llvm::seq(bias || form.offset ? groups : 0)) {
+  for (int64_t group : llvm::seq(bias ? groups : offsets)) {
     Val slice = b.emit<vector::ExtractStridedSliceOp>(
         codes, group * form.groupSize, form.groupSize, 1);
     Val sum = b.emit<vector::ReductionOp>(vector::CombiningKind::ADD, slice);
@@ -120,15 +119,27 @@ static Val decodeQuad(const IntegerForm &form, StepReader &reader,
   return word;
 }
 
+static Val decodeScaledQuad(const IntegerForm &form, StepReader &reader,
+                            int64_t quad) {
+  Val bytes = decodeQuad(form, reader, quad);
+  if (!form.subScale)
+    return bytes;
+  // No byte overflows, so a multiply of halves, which is fast, scales two.
+  Emitter &b = reader.getEmitter();
+  Val factor = reader.evaluate(form.subScale, 4 * quad);
+  return (bytes.as(b.i16) * (factor | factor << 16).as(b.i16)).as(b.i32);
+}
+
 WeightOperands IntegerProduct::decode(StepReader &reader) const {
   return [this, &reader](int64_t operand) {
     if (operand < kQuads)
       return isa.arrangeBytes(
-          [&](int64_t quad) { return decodeQuad(form, reader, quad); }, operand,
-          form.maxByte);
-    ExprAttr expr = operand < getOffsetOperand(0) ? form.scale : form.offset;
-    int64_t group = (operand - kQuads) % groups;
-    return reader.evaluate(expr, group * form.groupSize)
+          [&](int64_t quad) { return decodeScaledQuad(form, reader, quad); },
+          operand, form.maxByte);
+    bool isScale = operand < getOffsetOperand(0);
+    int64_t group = operand - (isScale ? kQuads : getOffsetOperand(0));
+    return reader
+        .evaluate(isScale ? form.scale : form.offset, group * form.groupSize)
         .as(reader.getEmitter().i32);
   };
 }
@@ -157,15 +168,18 @@ void IntegerProduct::accumulate(ArrayRef<WeightOperands> strips,
     SmallVector<Val> dots = dotGroup(strips, records, group);
     for (auto [stripIndex, strip] : llvm::enumerate(strips)) {
       Val scale = strip(getScaleOperand(group)).as(b.f32);
-      Val offset =
-          form.offset ? strip(getOffsetOperand(group)).as(b.f32) : Val();
+      auto terms =
+          llvm::seq(group * offsets / groups, (group + 1) * offsets / groups);
+      auto factors = llvm::map_to_vector(terms, [&](int64_t term) {
+        return strip(getOffsetOperand(term)).as(b.f32);
+      });
       for (auto [token, record] : llvm::enumerate(records)) {
         size_t at = token * strips.size() + stripIndex;
         Val dot = dots[at].to(b.f32), &part = parts[at];
         part = part ? isa.multiplyAdd(dot, scale, part) : dot * scale;
-        if (offset)
+        for (auto [term, offset] : llvm::zip_equal(terms, factors))
           part = isa.multiplyAdd(
-              offset, broadcast(record + getSumAt(group), b.f32), part);
+              offset, broadcast(record + getSumAt(term), b.f32), part);
         if (group == groups - 1)
           sums[at] = isa.multiplyAdd(part, broadcast(record + kScaleAt, b.f32),
                                      sums[at]);
@@ -176,5 +190,8 @@ void IntegerProduct::accumulate(ArrayRef<WeightOperands> strips,
 
 std::unique_ptr<Product> bq::createIntegerProduct(const VectorIsa &isa,
                                                   IntegerForm form) {
+  // Larger bytes would only slow a target that sums products in 16 bits.
+  if (isa.planByteDot(1).wordsPerCall == 1)
+    form.foldSubScale();
   return std::make_unique<IntegerProduct>(isa, std::move(form));
 }

@@ -8,28 +8,36 @@
 using namespace mlir;
 using namespace mlir::bq;
 
+static Val isStaged(const Batch &batch) {
+  return batch.tokens.like(double(batch.schedule.streaming.back().tokens)) <
+         batch.tokens;
+}
+
 /// Writes the batch's records. Those past its last token repeat that one.
 static void roundActivations(const Batch &batch,
                              function_ref<Val(Val token, Val column)> load) {
   // Fewer steps than this are not worth waking a thread for.
-  constexpr int64_t kStepsPerTask = 256;
+  constexpr int64_t kStepsPerTask = 512;
   int64_t tokensPerTask = llvm::divideCeilSigned(kStepsPerTask, batch.steps);
 
   Emitter &b = batch.tokens.getEmitter();
+  auto roundStep = [&](Val token, Val step) {
+    Address staged = batch.getRecord(token, step / batch.chunkSteps,
+                                     step % batch.chunkSteps);
+    Val offset = select(isStaged(batch), staged.offset,
+                        batch.getStreamedRecord(token, step).offset);
+    batch.product.storeActivations(
+        widenToF32(load(min(token, batch.tokens - 1), step * kStepColumns)),
+        {batch.records, offset});
+  };
   batch.kernel.parallel(
       "round", divideCeil(batch.recordTokens, b.index(tokensPerTask)),
       [&](Val task) {
         Val first = task * tokensPerTask;
         b.loop(first, min(first + tokensPerTask, batch.recordTokens), 1,
                [&](Val token) {
-                 b.repeat(b.index(batch.steps), [&](Val step) {
-                   Val values =
-                       load(min(token, batch.tokens - 1), step * kStepColumns);
-                   batch.product.storeActivations(
-                       widenToF32(values),
-                       batch.getRecord(token, step / batch.chunkSteps,
-                                       step % batch.chunkSteps));
-                 });
+                 b.repeat(b.index(batch.steps),
+                          [&](Val step) { roundStep(token, step); });
                });
       });
 }
@@ -62,8 +70,7 @@ static void multiply(Batch batch,
     batch.recordTokens = recordTokens;
     roundActivations(batch, load);
 
-    b.when(b.index(streaming.back().tokens) < recordTokens,
-           [&] { multiplyStaged(batch); });
+    b.when(isStaged(batch), [&] { multiplyStaged(batch); });
     for (Tile tile : streaming) {
       batch.recordTokens = b.index(tile.tokens);
       b.when(isEqual(recordTokens, batch.recordTokens), [&] {
@@ -102,7 +109,7 @@ void bq::emitMatmul(const Kernel &kernel, const Product &product,
   batch.weights = arguments[0];
   batch.records = allocateScratch(
       b.i8, max(allTokens, b.index(batch.schedule.streaming.back().tokens)) *
-                (batch.chunks * batch.chunkSteps * product.getRecordBytes()));
+                (batch.getRowSteps() * product.getRecordBytes()));
 
   // Each expert's tokens are a batch, whose rows are scattered.
   Value rows = experts ? allocateScratch(b.getIndexType(), allTokens) : nullptr;

@@ -26,7 +26,7 @@ MatmulTask::MatmulTask(const Batch &batch, Tile tile, Val rowGroup)
       panels(batch.kernel, batch.weights, batch.matrix, firstRow,
              batch.getRows(tile)) {}
 
-SmallVector<WeightOperands> MatmulTask::decodeStep(Val step) {
+SmallVector<WeightOperands> MatmulTask::decodeStep(StepIndex step) {
   panels.advanceTo(step);
   SmallVector<WeightOperands> strips;
   for (int64_t strip : llvm::seq(tile.strips))
@@ -58,6 +58,23 @@ void MatmulTask::storeResults(Val firstToken, Val count, Address sums) {
   });
 }
 
+/// A burst of prefetches would fill the miss queue and stall the arithmetic,
+/// so each operand fetches its share of a step.
+WeightOperands MatmulTask::prefetchAlong(WeightOperands operands, Val offset) {
+  int64_t lines = llvm::divideCeilSigned(stepBytes, kCacheLine);
+  int64_t count = batch.product.getOperandCount();
+  // Fewer lines are left to LLVM, which issues them together.
+  constexpr int64_t kBurstLines = 8;
+  return [=, this, operands = std::move(operands)](int64_t operand) {
+    int64_t first = operand * lines / count;
+    panels.prefetch(offset, b.index(first * kCacheLine),
+                    (operand + 1) * lines / count - first);
+    if (lines >= kBurstLines && operand % 2 == 0)
+      keepMemoryOrder(b);
+    return operands(operand);
+  };
+}
+
 void MatmulTask::emitStreaming() {
   // Far enough ahead to cover the latency of DRAM and of a page walk.
   constexpr int64_t kPrefetchBytes = 8192;
@@ -66,19 +83,25 @@ void MatmulTask::emitStreaming() {
 
   partialSums =
       Address::allocateOnStack(b, tile.tokens * tile.strips * wordBytes);
-  Emitter::Carried zeros(tile.strips * tile.tokens, getZeros());
+  int64_t stepsPerBlock = batch.kernel.layout.getStepsPerBlock();
+  auto multiplyStep = [&](Val block, Val stepInBlock, Emitter::Carried sums) {
+    Val step = block * stepsPerBlock + stepInBlock;
+    SmallVector<WeightOperands> strips = decodeStep({block, stepInBlock});
+    strips[0] = prefetchAlong(strips[0], step * stepBytes + distance);
+    auto records =
+        llvm::map_to_vector(llvm::seq(tile.tokens), [&](int64_t token) {
+          return batch.getStreamedRecord(b.index(token), step);
+        });
+    batch.product.accumulate(strips, records, sums);
+    return sums;
+  };
+  // With a loop for each block, its header is decoded once.
   Emitter::Carried totals =
-      b.loop(b.index(0), b.index(batch.steps), 1, zeros,
-             [&](Val step, Emitter::Carried sums) {
-               panels.prefetch(step * stepBytes + distance, b.index(0),
-                               llvm::divideCeilSigned(stepBytes, kCacheLine));
-               SmallVector<WeightOperands> strips = decodeStep(step);
-               batch.product.accumulate(strips,
-                                        getRecords(b.index(0), tile.tokens,
-                                                   step / batch.chunkSteps,
-                                                   step % batch.chunkSteps),
-                                        sums);
-               return sums;
+      b.loop(b.index(0), b.index(batch.steps / stepsPerBlock), 1,
+             Emitter::Carried(tile.strips * tile.tokens, getZeros()),
+             [&](Val block, const Emitter::Carried &before) {
+               return b.loop(b.index(0), b.index(stepsPerBlock), 1, before,
+                             std::bind_front(multiplyStep, block));
              });
   for (auto [index, total] : llvm::enumerate(totals))
     (partialSums + int64_t(index) * wordBytes).store(total);
@@ -86,8 +109,8 @@ void MatmulTask::emitStreaming() {
 }
 
 SmallVector<WeightOperands> MatmulTask::decodeAndStage(Val chunk, Val step) {
-  SmallVector<WeightOperands> strips =
-      decodeStep(chunk * batch.chunkSteps + step);
+  SmallVector<WeightOperands> strips = decodeStep(
+      StepIndex::get(batch.kernel.layout, chunk * batch.chunkSteps + step));
   for (auto [index, strip] : llvm::enumerate(strips))
     strip = [this, step, index = int64_t(index),
              decode = strip](int64_t operand) {

@@ -28,6 +28,13 @@ struct Batch {
                 product.getRecordBytes()};
   }
 
+  /// Odd, so that rows of records do not compete for cache sets.
+  int64_t getRowSteps() const { return chunks * chunkSteps | 1; }
+  /// A streaming tile has them in plain rows instead.
+  Address getStreamedRecord(Val token, Val step) const {
+    return {records, (token * getRowSteps() + step) * product.getRecordBytes()};
+  }
+
   const Kernel &kernel;
   const Product &product;
   Schedule schedule;
@@ -53,7 +60,8 @@ public:
   void emitStaged(Val firstToken, Val tokens);
 
 private:
-  SmallVector<WeightOperands> decodeStep(Val step);
+  SmallVector<WeightOperands> decodeStep(StepIndex step);
+  WeightOperands prefetchAlong(WeightOperands operands, Val offset);
   SmallVector<Address> getRecords(Val firstToken, int64_t count, Val chunk,
                                   Val stepInChunk) const;
   Val getZeros() { return b.constant(b.f32, 0).broadcast(lanes); }

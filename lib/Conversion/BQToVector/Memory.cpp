@@ -2,6 +2,7 @@
 
 #include "BQToVector/Memory.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -12,6 +13,13 @@ Address Address::allocateOnStack(Emitter &b, int64_t bytes) {
   return {memref::AllocaOp::create(b, MemRefType::get(bytes, b.i8),
                                    b.getI64IntegerAttr(kCacheLine)),
           b.index(0)};
+}
+
+void bq::keepMemoryOrder(Emitter &b) {
+  LLVM::InlineAsmOp::create(b, TypeRange(), ValueRange(), "", "",
+                            /*has_side_effects=*/true, /*is_align_stack=*/false,
+                            LLVM::tailcallkind::TailCallKind::None,
+                            LLVM::AsmDialectAttr(), ArrayAttr());
 }
 
 Value bq::allocateScratch(Type element, Val count) {

@@ -27,6 +27,9 @@ struct Address {
   Val offset;
 };
 
+/// Keeps LLVM from moving loads and prefetches across this point.
+void keepMemoryOrder(Emitter &b);
+
 /// A flat buffer on the heap, which only code outside tasks may ask for.
 Value allocateScratch(Type element, Val count);
 

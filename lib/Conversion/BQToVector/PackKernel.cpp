@@ -205,10 +205,10 @@ void StripPacker::packBlock(Address row, Val rowBytes, Val rows, Val block,
   Val skipped = straddles ? firstColumn % elements : b.index(0);
   auto packStep = [&](Val step) {
     packSlots(/*inHeader=*/false, skipped + step * kStepColumns,
-              {layout, destination, rowInPanel, step});
+              {layout, destination, rowInPanel, {b.index(0), step}});
   };
   packSlots(/*inHeader=*/true, skipped,
-            {layout, destination, rowInPanel, b.index(0)});
+            {layout, destination, rowInPanel, {b.index(0), b.index(0)}});
   // Unrolling makes the bit maps constants, but long blocks would take long to
   // compile.
   constexpr int64_t kMaxUnrolledSteps = 8;

@@ -6,9 +6,9 @@ using namespace mlir;
 using namespace mlir::bq;
 
 StepAddress::StepAddress(const PackedLayout &layout, Address panel,
-                         Val rowInPanel, Val step)
-    : header(panel + step / layout.getStepsPerBlock() * layout.getBlockBytes()),
-      body(header + step % layout.getStepsPerBlock() * layout.getStepBytes() +
+                         Val rowInPanel, StepIndex step)
+    : header(panel + step.block * layout.getBlockBytes()),
+      body(header + step.inBlock * layout.getStepBytes() +
            layout.getHeaderBytes()),
       rowInPanel(rowInPanel) {}
 
@@ -37,29 +37,29 @@ Val Panels::getPanel(Val row) const {
   return min(row / kPanelRows, PackedLayout::getPanelCount(kernel.type) - 1);
 }
 
-void Panels::advanceTo(Val step) const {
+void Panels::advanceTo(StepIndex step) const {
   if (kernel.type.getPacked())
     return;
-  Emitter &b = step.getEmitter();
-  int64_t stepsPerBlock = kernel.layout.getStepsPerBlock();
-  int64_t blocks = PackedLayout::getStepCount(kernel.type) / stepsPerBlock;
-  b.when(isEqual(step % (runBlocks * stepsPerBlock), b.index(0)), [&] {
-    Val first = step / stepsPerBlock;
+  Emitter &b = step.block.getEmitter();
+  int64_t blocks = PackedLayout::getStepCount(kernel.type) /
+                   kernel.layout.getStepsPerBlock();
+  b.when(isEqual(step.block % runBlocks | step.inBlock, b.index(0)), [&] {
     for (int64_t panel : llvm::seq(panelCount))
       packBlocks(kernel, weights, matrix,
-                 getPanel(firstRow + panel * kPanelRows), first,
-                 min(b.index(blocks) - first, runBlocks),
+                 getPanel(firstRow + panel * kPanelRows), step.block,
+                 min(b.index(blocks) - step.block, runBlocks),
                  runs + panel * runBlocks * kernel.layout.getBlockBytes());
   });
 }
 
-StepAddress Panels::getStep(int64_t row, Val step) const {
+StepAddress Panels::getStep(int64_t row, StepIndex step) const {
   const PackedLayout &layout = kernel.layout;
   Val rowInPanel = (firstRow + row) % kPanelRows;
   if (!kernel.type.getPacked())
     return {layout,
             runs + row / kPanelRows * runBlocks * layout.getBlockBytes(),
-            rowInPanel, step % (runBlocks * layout.getStepsPerBlock())};
+            rowInPanel,
+            {step.block % runBlocks, step.inBlock}};
   Val panel = matrix * PackedLayout::getPanelCount(kernel.type) +
               getPanel(firstRow + row);
   return {layout, {weights, panel * getPanelBytes(kernel)}, rowInPanel, step};

@@ -8,10 +8,20 @@
 
 namespace mlir::bq {
 
+struct StepIndex {
+  static StepIndex get(const PackedLayout &layout, Val stepInRow) {
+    return {stepInRow / layout.getStepsPerBlock(),
+            stepInRow % layout.getStepsPerBlock()};
+  }
+
+  Val block, inBlock;
+};
+
 /// Where a strip of a panel keeps one step, and its block's header.
 struct StepAddress {
+
   StepAddress(const PackedLayout &layout, Address panel, Val rowInPanel,
-              Val step);
+              StepIndex step);
 
   Address get(bool inHeader, Container container) const {
     return (inHeader ? header : body) + rowInPanel * container.bytes +
@@ -33,11 +43,11 @@ public:
          int64_t rows);
 
   /// Must precede the reads of each step.
-  void advanceTo(Val step) const;
+  void advanceTo(StepIndex step) const;
 
   /// The strip that starts `row` rows in. Strips past the end of the matrix
   /// repeat earlier rows.
-  StepAddress getStep(int64_t row, Val step) const;
+  StepAddress getStep(int64_t row, StepIndex step) const;
 
   /// How many bytes of memory a panel takes.
   static int64_t getPanelBytes(const Kernel &kernel);

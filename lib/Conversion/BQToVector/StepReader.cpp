@@ -56,6 +56,18 @@ Val StepReader::readUnits(ExprAttr field, ArrayRef<int64_t> columns,
   return result.broadcast(getIsa().getLanes());
 }
 
+SmallVector<Val> StepReader::readByteOfEachRow(ExprAttr field,
+                                               int64_t column) const {
+  const Slot &slot = kernel.layout.getSlot(field);
+  auto [container, shift] = slot.planes.front().places[column / slot.groupSize];
+  if (slot.width != 8 || shift % 8 != 0)
+    return {};
+  Address first = address.get(slot.inHeader, container) + shift / 8;
+  return llvm::map_to_vector(llvm::seq(getIsa().getLanes()), [&](int64_t row) {
+    return (first + row * container.bytes).loadScalar(b.i8).to(b.i32);
+  });
+}
+
 Val StepReader::gatherUnits(ArrayRef<Bits> sources, int64_t width,
                             int64_t position) {
   int64_t unitBits = 32 / int64_t(sources.size());

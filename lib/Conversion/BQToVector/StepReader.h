@@ -23,6 +23,10 @@ public:
   /// Likewise, with the index into a code table in each unit.
   Val readIndices(ArrayRef<CodeInput> inputs, ArrayRef<int64_t> columns);
 
+  /// Loads a slot's value for each row as a scalar. Returns nothing unless the
+  /// value is one byte of memory.
+  SmallVector<Val> readByteOfEachRow(ExprAttr field, int64_t column) const;
+
 private:
   Val readIndex(ArrayRef<CodeInput> inputs, int64_t column) override {
     return readIndices(inputs, column);

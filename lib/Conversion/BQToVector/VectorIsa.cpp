@@ -3,6 +3,7 @@
 #include "BQToVector/VectorIsa.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::bq;
@@ -19,11 +20,11 @@ Val bq::moveBits(Val word, int64_t from, int64_t to, int64_t mask) {
   return (from > to ? word >> (from - to) : word << (to - from)) & mask;
 }
 
-Schedule VectorIsa::getIntegerSchedule(bool) const {
+Schedule VectorIsa::getIntegerSchedule(bool, bool) const {
   return {{{2, 1}, {1, 4}}, {1, 4}, 16 << 10, 32};
 }
 
-Schedule VectorIsa::getFloatSchedule() const {
+Schedule VectorIsa::getFloatSchedule(bool) const {
   return {{{4, 1}}, {4, 2}, 16 << 10, 64};
 }
 
@@ -112,4 +113,25 @@ Val VectorIsa::spreadBits(Val word, std::array<int64_t, 4> shifts,
              moveBits(word, shift, to, int64_t(llvm::maxUIntN(width)) << to);
   }
   return result;
+}
+
+Val bq::lookupEachLane(DenseElementsAttr table, ArrayRef<Val> indices) {
+  Emitter &b = indices.front().getEmitter();
+  auto entries = llvm::map_to_vector(
+      indices, [&](Val index) { return Value(b.lookup(table, index)); });
+  return b.emit<vector::FromElementsOp>(
+      VectorType::get(int64_t(indices.size()), table.getElementType()),
+      entries);
+}
+
+/// Where LLVM avoids gather instructions, it computes a vector of 64-bit
+/// addresses and then takes that apart. Taking the indices apart is faster.
+Val VectorIsa::lookupWords(DenseElementsAttr table, Val indices) const {
+  Emitter &b = indices.getEmitter();
+  if (hasGather())
+    return b.lookup(table, indices);
+  return lookupEachLane(
+      table, llvm::map_to_vector(llvm::seq(getLanes()), [&](int64_t lane) {
+        return b.emit<vector::ExtractOp>(indices, lane);
+      }));
 }

@@ -35,7 +35,8 @@ struct Schedule {
 struct ByteDotPlan {
   /// How many words `dotBytes` takes at once, at most.
   int64_t wordsPerCall = 1;
-  /// What `arrangeBytes` and `dotBytes` subtract from each weight.
+  /// What `arrangeBytes` subtracts from each weight: 0, or 128 for a signed
+  /// one.
   int64_t bias = 0;
 };
 
@@ -61,8 +62,9 @@ public:
 
   virtual int64_t getLanes() const { return 4; }
   /// A step with several groups keeps one more sum for each result.
-  virtual Schedule getIntegerSchedule(bool severalGroups) const;
-  virtual Schedule getFloatSchedule() const;
+  virtual Schedule getIntegerSchedule(bool severalGroups, bool hasGrid) const;
+  /// Compact weights take longer to decode than to fetch.
+  virtual Schedule getFloatSchedule(bool isCompact) const;
   /// Here strips are vectors of queries, and `tokens` divides the lanes.
   virtual Tile getAttentionTile() const { return {2, 4}; }
 
@@ -86,7 +88,8 @@ public:
   /// Work done here is shared by all the tiles that use staged weights.
   virtual Val arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t quad,
                            int64_t maxByte) const {
-    return bytes(quad);
+    Val word = bytes(quad);
+    return word ^ word.like(double(planByteDot(maxByte).bias * 0x01010101));
   }
   /// Adds the products to `dots[token * strips.size() + strip]`.
   virtual void dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const;
@@ -116,18 +119,21 @@ public:
   virtual Val spreadBits(Val word, std::array<int64_t, 4> shifts, int64_t width,
                          int64_t position) const;
 
+  /// Whether gathering a word beats loading its lanes one by one.
+  virtual bool hasGather() const { return false; }
   /// The longest table that `lookupWords` reads with one instruction.
   virtual int64_t getWordPermuteSize() const { return 0; }
   /// Reads an i32 or f32 table at a word of indices.
-  virtual Val lookupWords(DenseElementsAttr table, Val indices) const {
-    return indices.getEmitter().lookup(table, indices);
-  }
+  virtual Val lookupWords(DenseElementsAttr table, Val indices) const;
 };
 
 /// Returns null for a CPU that is not an x86 with AVX2.
 std::unique_ptr<VectorIsa> getX86Isa(const CpuTarget &target);
 /// Returns null for a CPU that is not an Arm with dotprod.
 std::unique_ptr<VectorIsa> getArmIsa(const CpuTarget &target);
+
+/// Makes a word of the entries of a table at scalar indices.
+Val lookupEachLane(DenseElementsAttr table, ArrayRef<Val> indices);
 
 /// Moves the bits of `word` at `from` to `to`, and keeps those in `mask`.
 Val moveBits(Val word, int64_t from, int64_t to, int64_t mask);

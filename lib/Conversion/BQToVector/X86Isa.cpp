@@ -24,8 +24,8 @@ public:
         bf16(wide && target.has("avx512bf16")) {}
 
   int64_t getLanes() const override { return wide ? 16 : 8; }
-  Schedule getIntegerSchedule(bool severalGroups) const override;
-  Schedule getFloatSchedule() const override;
+  Schedule getIntegerSchedule(bool severalGroups, bool hasGrid) const override;
+  Schedule getFloatSchedule(bool isCompact) const override;
   Tile getAttentionTile() const override {
     return wide ? Tile{2, 8} : Tile{3, 4};
   }
@@ -47,6 +47,7 @@ public:
                    bool mayWrap) const override;
   Val spreadBits(Val word, std::array<int64_t, 4> shifts, int64_t width,
                  int64_t position) const override;
+  bool hasGather() const override { return wide; }
   int64_t getWordPermuteSize() const override { return getLanes(); }
   Val lookupWords(DenseElementsAttr table, Val indices) const override;
 
@@ -67,20 +68,26 @@ static Val call(StringRef name, Val like, ValueRange operands) {
           .getResult(0));
 }
 
-Schedule X86Isa::getIntegerSchedule(bool severalGroups) const {
+Schedule X86Isa::getIntegerSchedule(bool severalGroups, bool hasGrid) const {
   if (!wide)
     return {{{2, 1}, {2, 2}, {2, 3}, {2, 4}}, {1, 4}, 16 << 10, 64};
+  Tile staged{2, severalGroups ? 5 : 6};
+  // Two strips share the loads of a grid's tables.
+  if (hasGrid)
+    return {{{1, 1}, {1, 2}, {2, 3}, {2, 4}, {2, 5}}, staged, 20 << 10, 24};
   // One strip is one sequential stream, which memory serves best.
-  return {{{1, 1}, {1, 2}, {2, 3}, {2, 4}, {2, 5}},
-          {2, severalGroups ? 5 : 6},
+  return {{{1, 1}, {1, 2}, {1, 3}, {1, 4}, {1, 5}, {1, 6}, {1, 8}, {1, 10}},
+          staged,
           20 << 10,
           24};
 }
 
-Schedule X86Isa::getFloatSchedule() const {
+Schedule X86Isa::getFloatSchedule(bool isCompact) const {
   if (!wide)
     return {{{2, 1}, {2, 3}, {2, 5}}, {2, 6}, 16 << 10, 20};
-  return {{{1, 1}, {2, 2}, {2, 4}, {2, 7}}, {2, 8}, 24 << 10, 16};
+  if (isCompact)
+    return {{{1, 1}, {1, 2}, {2, 4}, {1, 7}}, {2, 8}, 16 << 10, 16};
+  return {{{1, 1}, {1, 2}, {1, 4}, {1, 8}, {1, 13}}, {2, 8}, 16 << 10, 16};
 }
 
 /// `vpmaddubsw` sums pairs of products in 16 bits, and saturates.
@@ -104,7 +111,7 @@ Val X86Isa::multiplyBytePairs(Val weights, Val activations,
   if (countPairsThatFit(maxByte) == 0) {
     // Centred weights have magnitudes of at most 128, which do fit. Their
     // signs move to the activations.
-    Val centred = lhs ^ lhs.like(128), zero = lhs.like(0);
+    Val centred = lhs, zero = lhs.like(0);
     lhs = select(centred < zero, zero - centred, centred);
     rhs = wide ? select(centred < zero, zero - rhs, rhs)
                : call("avx2.psign.b", rhs, {rhs, centred});
