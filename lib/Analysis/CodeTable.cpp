@@ -78,44 +78,47 @@ static float readNumber(Type type, ArrayRef<double> words) {
                    .convertToDouble());
 }
 
-/// Evaluates `expr`, given the values of its inputs in `known`. A double holds
-/// either kind of value exactly.
-static double evaluate(ExprAttr expr, DenseMap<ExprAttr, double> &known) {
-  if (auto found = known.find(expr); found != known.end())
-    return found->second;
-  SmallVector<double> operands;
-  for (ExprAttr operand : expr.getOperands())
-    operands.push_back(evaluate(operand, known));
-
-  double &result = known[expr];
+static double applyOperator(ExprAttr expr, ArrayRef<double> operands) {
   switch (expr.getKind()) {
   case ExprKind::Integer:
-    return result = double(expr.getImmediate());
+    return double(expr.getImmediate());
   case ExprKind::Float:
-    return result = expr.getFloatValue();
+    return expr.getFloatValue();
   case ExprKind::FromBits:
-    return result = readNumber(expr.getBitsType(), operands);
+    return readNumber(expr.getBitsType(), operands);
   case ExprKind::Lookup: {
     // A slot's width may allow indices that no block holds.
     int64_t index = 0;
     for (auto [operand, size] :
          llvm::zip(operands, expr.getTable().getType().getShape()))
       index = index * size + std::clamp<int64_t>(int64_t(operand), 0, size - 1);
-    return result = getTableEntry(expr.getTable(), index);
+    return getTableEntry(expr.getTable(), index);
   }
   case ExprKind::ToFloat:
-    return result = float(operands[0]);
+    return float(operands[0]);
   case ExprKind::Select:
-    return result = operands[operands[0] != 0 ? 1 : 2];
+    return operands[operands[0] != 0 ? 1 : 2];
   case ExprKind::Neg:
-    return result = expr.getFloating() ? -operands[0] : 0 - operands[0];
+    return expr.getFloating() ? -operands[0] : 0 - operands[0];
   default:
     if (expr.getFloating())
-      return result = applyFloatOperator(expr.getKind(), float(operands[0]),
-                                         float(operands[1]));
-    return result = int32_t(applyIntegerOperator(
-               expr.getKind(), int64_t(operands[0]), int64_t(operands[1])));
+      return applyFloatOperator(expr.getKind(), float(operands[0]),
+                                float(operands[1]));
+    return int32_t(applyIntegerOperator(expr.getKind(), int64_t(operands[0]),
+                                        int64_t(operands[1])));
   }
+}
+
+double bq::evaluate(ExprAttr expr, DenseMap<ExprAttr, double> &known,
+                    LeafReader readLeaf) {
+  if (auto found = known.find(expr); found != known.end())
+    return found->second;
+  SmallVector<double> operands;
+  for (ExprAttr operand : expr.getOperands())
+    operands.push_back(evaluate(operand, known, readLeaf));
+  bool isLeaf = expr.isField() || expr.getKind() == ExprKind::Index;
+  return known[expr] =
+             isLeaf ? readLeaf(expr, operands) : applyOperator(expr, operands);
 }
 
 std::optional<CodeTable> CodeTable::get(ExprAttr code,

@@ -7,10 +7,10 @@
 
 namespace mlir::bq::bench {
 
-/// Shares no code with the lowerings, so it can judge their results.
+/// Follows the declaration literally, so it can judge the lowerings' results.
 class BlockInterpreter {
 public:
-  explicit BlockInterpreter(FormatAttr format);
+  explicit BlockInterpreter(FormatAttr format) : root(format.getValue()) {}
 
   /// Returns the value of one element.
   float run(ArrayRef<uint8_t> block, int64_t element);
@@ -19,13 +19,7 @@ public:
   double get(ExprAttr expr) const { return values.at(expr); }
 
 private:
-  int64_t getInteger(ExprAttr expr) const { return int64_t(get(expr)); }
-  double evaluate(ExprAttr expr, ArrayRef<uint8_t> block,
-                  int64_t element) const;
-  double lookUp(ExprAttr expr) const;
-  double fromBits(ExprAttr expr) const;
-
-  std::vector<ExprAttr> nodes;
+  ExprAttr root;
   DenseMap<ExprAttr, double> values;
 };
 

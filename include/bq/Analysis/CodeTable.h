@@ -49,6 +49,15 @@ private:
 /// An entry of an integer or float table, by its row-major index.
 double getTableEntry(DenseElementsAttr table, int64_t index);
 
+/// Gives the value of `i`, or of a field whose one operand is its bit offset.
+using LeafReader = function_ref<double(ExprAttr, ArrayRef<double> operands)>;
+
+/// Evaluates `expr`, and records in `known` each part that was not yet there.
+/// A double holds either kind of value exactly. `readLeaf` may be left out if
+/// `known` covers the leaves.
+double evaluate(ExprAttr expr, DenseMap<ExprAttr, double> &known,
+                LeafReader readLeaf = {});
+
 } // namespace mlir::bq
 
 #endif // BQ_ANALYSIS_CODETABLE_H
