@@ -1,4 +1,4 @@
-//===- RoundActivations.cpp - Opts matmuls in to less precision -----------===//
+//===- RoundActivations.cpp - Opts products in to less precision ----------===//
 
 #include "bq/Analysis/NormalForm.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
@@ -34,6 +34,10 @@ struct RoundActivations : bq::impl::RoundActivationsPassBase<RoundActivations> {
   }
 
   void runOnOperation() override {
+    getOperation()->walk([&](AttentionOp op) {
+      if (!op.getProducts() && requested != Precision::F32)
+        op.setProducts(Precision::BF16);
+    });
     getOperation()->walk([&](Operation *op) {
       if (!isa<MatmulOp, ExpertMatmulOp>(op))
         return;

@@ -43,3 +43,16 @@ func.func @already_rounded(%x: tensor<?x32xf32>, %w: !bq.tensor<8x32, q8_0>) {
   %y = bq.matmul %r, %w : tensor<?x32xf32>, !bq.tensor<8x32, q8_0>
   return
 }
+
+!t = tensor<?x2x16xf32>
+
+// CHECK-LABEL: @attention
+// AUTO-NEXT: %arg0 products bf16 :
+// BF16-NEXT: %arg0 products bf16 :
+// F32-NEXT: %arg0 :
+// CHECK-NEXT: %arg0 products f32 :
+func.func @attention(%x: !t) {
+  %open = bq.attention %x, %x, %x : !t, !t, !t -> !t
+  %stated = bq.attention %x, %x, %x products f32 : !t, !t, !t -> !t
+  return
+}

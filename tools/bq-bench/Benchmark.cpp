@@ -4,10 +4,9 @@
 
 #include "BlockInterpreter.h"
 #include "Timing.h"
+#include "Trial.h"
 #include "bq/Compiler/Diagnostics.h"
-#include "llvm/Support/Allocator.h"
 
-#include <cmath>
 #include <random>
 
 using namespace mlir;
@@ -16,69 +15,12 @@ using namespace mlir::bq::bench;
 
 /// Each copy is a function to compile.
 constexpr int64_t kMaxCopies = 8192;
-constexpr int64_t kCheckedOutputs = 4096;
-
-namespace {
-
-/// Some of the right results of an operation, by their place in its output.
-using Reference = std::vector<std::pair<int64_t, double>>;
-
-/// One contender's part in one cell.
-class Trial {
-public:
-  /// Makes one call, to measure its error and to let its scratch memory grow.
-  /// If the call writes elsewhere, `decode` then fills `output`.
-  Trial(std::string contender, Call call, MutableArrayRef<float> output,
-        const Reference &reference, function_ref<void()> decode = {});
-
-  void sample() { seconds.push_back(sampleSeconds(call)); }
-  Measurement summarize() const { return {contender, median(seconds), nmse}; }
-
-private:
-  std::string contender;
-  Call call;
-  double nmse;
-  std::vector<double> seconds;
-};
-
-/// Hands out arrays that start on a cache line, as an engine's tensors do.
-class Buffers {
-public:
-  template <typename T = float>
-  MutableArrayRef<T> allocate(int64_t size) {
-    void *data = allocator.Allocate(size * sizeof(T), /*Alignment=*/64);
-    return {static_cast<T *>(data), size_t(size)};
-  }
-
-private:
-  llvm::BumpPtrAllocator allocator;
-};
-
-} // namespace
-
-Trial::Trial(std::string contender, Call call, MutableArrayRef<float> output,
-             const Reference &reference, function_ref<void()> decode)
-    : contender(std::move(contender)), call(std::move(call)) {
-  llvm::fill(output, NAN);
-  this->call();
-  if (decode)
-    decode();
-  double error = 0, power = 0;
-  for (auto [index, expected] : reference) {
-    error += std::pow(output[index] - expected, 2);
-    power += std::pow(expected, 2);
-  }
-  nmse = error / power;
-}
 
 /// The first trial is ours, and the rest are the peer's.
 static Cell summarize(const NamedFormat &format, Shape shape,
                       ArrayRef<Trial> trials) {
-  Cell cell{format.name.str(), shape, trials.front().summarize(), {}};
-  for (const Trial &trial : trials.drop_front())
-    if (!cell.peer || trial.summarize().seconds < cell.peer->seconds)
-      cell.peer = trial.summarize();
-  return cell;
+  return {compare(trials.front(), trials.drop_front()), format.name.str(),
+          shape};
 }
 
 static InFlightDiagnostic emitCellError(const NamedFormat &format,
@@ -105,18 +47,6 @@ static Reference sampleProduct(const RandomWeights &weights, Shape shape,
                         input.slice(m * shape.columns, shape.columns));
   }
   return reference;
-}
-
-static double getPeak(const Ceilings &ceilings, Precision precision) {
-  switch (precision) {
-  case Precision::Int8:
-    return ceilings.int8;
-  case Precision::BF16:
-    return ceilings.bf16;
-  case Precision::F32:
-    return ceilings.f32;
-  }
-  llvm_unreachable("every precision is handled");
 }
 
 namespace {
@@ -148,11 +78,8 @@ MatmulContest::MatmulContest(std::vector<std::unique_ptr<Matmul>> matmuls,
                              Shape shape, ArrayRef<int64_t> batches)
     : contenders(std::move(matmuls)), trials(batches.size()) {
   int64_t largest = *llvm::max_element(batches);
-  MutableArrayRef<float> input = buffers.allocate(largest * shape.columns);
+  MutableArrayRef<float> input = buffers.draw(largest * shape.columns);
   MutableArrayRef<float> output = buffers.allocate(largest * shape.rows);
-  std::mt19937 random;
-  std::normal_distribution<float> gaussian;
-  std::ranges::generate(input, [&] { return gaussian(random); });
   auto references = llvm::map_to_vector(batches, [&](int64_t batch) {
     return sampleProduct(weights, shape, input, batch);
   });
@@ -177,7 +104,16 @@ void MatmulContest::runRound() {
     for (std::vector<Trial> &cell : trials)
       cell[index].sample();
   }
-  waitForIdleThreads();
+}
+
+Ceilings Benchmark::runRounds(function_ref<void()> runRound,
+                              CeilingMeter &meter, Results &results) const {
+  for (unsigned round = 0; round < rounds; ++round) {
+    runRound();
+    waitForIdleThreads();
+    results.ceilings.push_back(meter.sample());
+  }
+  return Ceilings::median(ArrayRef(results.ceilings).take_back(rounds));
 }
 
 LogicalResult Benchmark::runMatmul(const NamedFormat &format,
@@ -188,8 +124,7 @@ LogicalResult Benchmark::runMatmul(const NamedFormat &format,
   if (!type)
     return failure();
   std::vector<uint8_t> bytes = weights.getBytes(shape.rows * shape.columns);
-  auto copies = std::max<int64_t>(
-      int64_t(llvm::divideCeil(rotationBytes, bytes.size())), 1);
+  int64_t copies = countCopies(rotationBytes, bytes.size());
   if (copies > kMaxCopies)
     return emitCellError(format, shape)
            << "rotation needs " << copies << " copies, and the limit is "
@@ -203,17 +138,14 @@ LogicalResult Benchmark::runMatmul(const NamedFormat &format,
   contenders.insert(contenders.begin(), std::move(ours->matmul));
 
   MatmulContest contest(std::move(contenders), copies, weights, shape, batches);
-  for (unsigned round = 0; round < rounds; ++round) {
-    contest.runRound();
-    results.ceilings.push_back(meter.sample());
+  Ceilings ceilings = runRounds([&] { contest.runRound(); }, meter, results);
+  for (auto [batch, trials] : zip_equal(batches, contest.getTrials())) {
+    Cell cell = summarize(format, shape, trials);
+    Roofline roofline(double(bytes.size()),
+                      2 * double(batch) * cell.getElements(), ours->precision,
+                      ceilings);
+    results.matmuls.push_back({cell, roofline, batch});
   }
-  Ceilings ceilings =
-      Ceilings::median(ArrayRef(results.ceilings).take_back(rounds));
-  for (auto [batch, trials] : zip_equal(batches, contest.getTrials()))
-    results.matmuls.push_back({summarize(format, shape, trials), batch,
-                               stringifyPrecision(ours->precision).str(),
-                               double(bytes.size()), ceilings.read,
-                               getPeak(ceilings, ours->precision)});
   return success();
 }
 
@@ -261,10 +193,7 @@ LogicalResult Benchmark::runQuantize(const NamedFormat &format,
   Shape shape = getCachedShape(format.format);
   QuantizedType type = getType(format, shape);
   Buffers buffers;
-  MutableArrayRef<float> input = buffers.allocate(shape.rows * shape.columns);
-  std::mt19937 random;
-  std::normal_distribution<float> gaussian;
-  std::ranges::generate(input, [&] { return gaussian(random); });
+  MutableArrayRef<float> input = buffers.draw(shape.rows * shape.columns);
   MutableArrayRef<uint8_t> bytes =
       buffers.allocate<uint8_t>(shape.rows * type.getRowBytes());
 

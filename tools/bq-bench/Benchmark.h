@@ -3,7 +3,7 @@
 #ifndef BQ_TOOLS_BQ_BENCH_BENCHMARK_H
 #define BQ_TOOLS_BQ_BENCH_BENCHMARK_H
 
-#include "CompiledKernels.h"
+#include "CompiledAttention.h"
 #include "RandomWeights.h"
 #include "Results.h"
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
@@ -23,9 +23,18 @@ struct Benchmark {
   /// The format must have an encoder.
   LogicalResult runQuantize(const NamedFormat &format, Results &results) const;
 
+  /// Adds a cell for each kind of cache.
+  LogicalResult runAttention(const AttentionShape &shape,
+                             ArrayRef<CacheKind> caches, CeilingMeter &meter,
+                             Results &results) const;
+
+  /// Measures the ceilings after each round, and returns their medians.
+  Ceilings runRounds(function_ref<void()> runRound, CeilingMeter &meter,
+                     Results &results) const;
+
   KernelOptions kernels;
   std::vector<int64_t> batches;
-  /// A matmul reads this many other weights before it meets the same again.
+  /// A kernel reads this many other bytes before it meets the same again.
   size_t rotationBytes;
   /// The number of samples behind each median.
   unsigned rounds;

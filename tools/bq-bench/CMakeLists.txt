@@ -1,11 +1,14 @@
 bq_add_tool(bq-bench
+  AttentionBenchmark.cpp
   Benchmark.cpp
   BlockInterpreter.cpp
   Ceilings.cpp
+  CompiledAttention.cpp
   CompiledKernels.cpp
   RandomWeights.cpp
   Results.cpp
   Timing.cpp
+  Trial.cpp
   X86Probes.cpp
   bq-bench.cpp
   LINK BQCompiler BQImport ${BQ_PTHREADPOOL})

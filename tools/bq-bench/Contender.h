@@ -8,6 +8,7 @@
 #ifndef BQ_TOOLS_BQ_BENCH_CONTENDER_H
 #define BQ_TOOLS_BQ_BENCH_CONTENDER_H
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -48,6 +49,37 @@ struct PeerWeights {
   std::span<const uint8_t> bytes;
 };
 
+/// The number of copies of `bytes` bytes that a rotation goes round.
+inline int64_t countCopies(size_t rotationBytes, size_t bytes) {
+  return std::max<int64_t>(int64_t((rotationBytes + bytes - 1) / bytes), 1);
+}
+
+/// Causal attention from the last `queries` of `length` tokens.
+struct AttentionShape {
+  int64_t queryHeads;
+  int64_t heads;
+  int64_t keySize;
+  int64_t valueSize;
+  int64_t queries;
+  int64_t length;
+
+  /// The number of keys that `query` sees.
+  int64_t countVisible(int64_t query) const {
+    return length - queries + query + 1;
+  }
+};
+
+/// Each array is `[tokens, heads, size]`.
+struct AttentionTask {
+  AttentionShape shape;
+  const float *query;
+  const float *keys;
+  const float *values;
+  float *output;
+  /// Calls go round copies of the cache that have this many bytes in all.
+  size_t rotationBytes;
+};
+
 class Peer {
 public:
   virtual ~Peer() = default;
@@ -68,6 +100,9 @@ public:
   virtual std::vector<NamedCall> bindQuantizers(const PeerWeights &weights,
                                                 const float *input,
                                                 uint8_t *output) = 0;
+
+  /// Returns a call for each type of cache that the peer can attend to.
+  virtual std::vector<NamedCall> bindAttention(const AttentionTask &task) = 0;
 };
 
 } // namespace mlir::bq::bench

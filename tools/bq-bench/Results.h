@@ -5,6 +5,7 @@
 
 #include "Ceilings.h"
 #include "Contender.h"
+#include "bq/Dialect/BQ/IR/BQAttrs.h"
 
 #include <optional>
 
@@ -18,37 +19,53 @@ struct Measurement {
   double nmse;
 };
 
-/// One operation on one tensor.
-struct Cell {
-  std::string format;
-  Shape shape;
+struct Comparison {
   Measurement ours;
   /// The peer's fastest way.
   std::optional<Measurement> peer;
 
-  double getElements() const { return double(shape.rows * shape.columns); }
   std::optional<double> getSpeedup() const {
     return peer ? std::optional(peer->seconds / ours.seconds) : std::nullopt;
   }
 };
 
-struct MatmulCell : Cell {
-  int64_t batch;
-  std::string activations;
-  /// The size of the weights in a checkpoint.
+/// The work that an operation must do, and how fast the machine could do it.
+struct Roofline {
+  Roofline(double bytes, double operations, Precision precision,
+           const Ceilings &ceilings);
+
+  bool isMemoryBound() const { return bytes / bandwidth > operations / peak; }
+  double getEfficiency(const Measurement &measurement) const {
+    return std::max(bytes / bandwidth, operations / peak) / measurement.seconds;
+  }
+
+  /// The size of the weights in a checkpoint, or of the keys and values.
   double bytes;
+  double operations;
+  Precision precision;
   /// The ceilings while this cell was timed: bytes and operations per second.
   double bandwidth;
   double peak;
+};
 
-  double getOperations() const { return 2 * double(batch) * getElements(); }
-  bool isMemoryBound() const {
-    return bytes / bandwidth > getOperations() / peak;
-  }
-  double getEfficiency(const Measurement &measurement) const {
-    return std::max(bytes / bandwidth, getOperations() / peak) /
-           measurement.seconds;
-  }
+/// One operation on one tensor.
+struct Cell : Comparison {
+  std::string format;
+  Shape shape;
+
+  double getElements() const { return double(shape.rows * shape.columns); }
+};
+
+struct MatmulCell : Cell, Roofline {
+  int64_t batch;
+};
+
+struct AttentionCell : Comparison, Roofline {
+  std::string storage;
+  std::string layout;
+  AttentionShape shape;
+  /// The peer with each type of cache.
+  SmallVector<Measurement, 2> peers;
 };
 
 struct Results {
@@ -62,6 +79,7 @@ struct Results {
   std::vector<MatmulCell> matmuls;
   std::vector<Cell> dequantizes;
   std::vector<Cell> quantizes;
+  std::vector<AttentionCell> attentions;
 
   /// Cells that are behind the peer come first, then the least efficient.
   void sortWorstFirst();

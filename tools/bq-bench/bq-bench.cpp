@@ -22,7 +22,7 @@ using namespace mlir::bq::bench;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Kernel : uint8_t { Matmul, Dequantize, Quantize };
+enum class Kernel : uint8_t { Matmul, Dequantize, Quantize, Attention };
 } // namespace
 
 static cl::OptionCategory category("bq-bench options");
@@ -41,13 +41,45 @@ static cl::list<unsigned>
             cl::list_init<unsigned>({1, 2, 3, 4, 8, 13, 32, 100, 512}),
             cl::cat(category));
 static cl::list<Kernel>
-    ops("ops", cl::CommaSeparated, cl::desc("What to time. Default: all"),
+    ops("ops", cl::CommaSeparated,
+        cl::desc("What to time. Default: all but attention"),
         cl::values(clEnumValN(Kernel::Matmul, "matmul", "From DRAM"),
                    clEnumValN(Kernel::Dequantize, "dequantize", "In cache"),
-                   clEnumValN(Kernel::Quantize, "quantize", "In cache")),
+                   clEnumValN(Kernel::Quantize, "quantize", "In cache"),
+                   clEnumValN(Kernel::Attention, "attention", "On a KV cache")),
         cl::list_init<Kernel>({Kernel::Matmul, Kernel::Dequantize,
                                Kernel::Quantize}),
         cl::cat(category));
+static cl::list<std::string> cacheNames(
+    "kv-cache", cl::CommaSeparated, cl::value_desc("keys[:values],..."),
+    cl::desc("Each is a format or FORMAT+scaled. Default: f8_e4m3,q8_0,f16"),
+    cl::list_init<std::string>({"f8_e4m3", "q8_0", "f16"}), cl::cat(category));
+static cl::list<CacheLayout> layouts(
+    "layouts", cl::CommaSeparated, cl::desc("Of caches. Default: contiguous"),
+    cl::values(clEnumValN(CacheLayout::Contiguous, "contiguous", "In order"),
+               clEnumValN(CacheLayout::Paged, "paged", "In shuffled pages"),
+               clEnumValN(CacheLayout::Window, "window",
+                          "In a window as long as the context")),
+    cl::list_init<CacheLayout>({CacheLayout::Contiguous}), cl::cat(category));
+static cl::opt<unsigned> page("page", cl::init(16), cl::cat(category),
+                              cl::desc("Tokens in a page. Default: 16"));
+static cl::list<std::string>
+    headNames("heads", cl::CommaSeparated, cl::value_desc("H[/Hkv]xD[/Dv],..."),
+              cl::desc("Attention's heads and their sizes. Default: 32/8x128"),
+              cl::list_init<std::string>({"32/8x128"}), cl::cat(category));
+static cl::list<unsigned>
+    lengths("lengths", cl::CommaSeparated, cl::value_desc("tokens,..."),
+            cl::desc("Contexts for --queries. Default: 128,2048,8192,32768"),
+            cl::list_init<unsigned>({128, 2048, 8192, 32768}),
+            cl::cat(category));
+static cl::list<unsigned>
+    queryCounts("queries", cl::CommaSeparated, cl::value_desc("tokens,..."),
+                cl::desc("How many of a context's tokens attend. Default: 1"),
+                cl::list_init<unsigned>({1}), cl::cat(category));
+static cl::list<unsigned>
+    prefills("prefill", cl::CommaSeparated, cl::value_desc("tokens,..."),
+             cl::desc("Contexts whose tokens all attend. Default: 128,2048"),
+             cl::list_init<unsigned>({128, 2048}), cl::cat(category));
 static cl::opt<std::string> targetName("target", cl::init("host"),
                                        cl::desc("host, or an x86 CPU name"),
                                        cl::cat(category));
@@ -58,7 +90,7 @@ static cl::opt<unsigned> rounds("rounds", cl::init(7), cl::cat(category),
                                 cl::desc("Samples per median. Default: 7"));
 static cl::opt<unsigned>
     rotate("rotate", cl::init(400), cl::value_desc("MB"), cl::cat(category),
-           cl::desc("The weights that matmuls go round. Default: 400"));
+           cl::desc("The weights or caches that calls go round. Default: 400"));
 static cl::opt<std::string>
     peerPath("ggml", cl::value_desc("module|none"), cl::cat(category),
              cl::desc("Default: what tools/build-ggml built for the target"));
@@ -93,14 +125,85 @@ static SmallVector<Shape> getShapes() {
   return shapes;
 }
 
+/// Reads `A/B`, or `A` for both.
+static bool parsePair(StringRef text, int64_t &first, int64_t &second) {
+  auto [left, right] = text.split('/');
+  return !left.getAsInteger(10, first) &&
+         !(text.contains('/') ? right : left).getAsInteger(10, second) &&
+         std::min(first, second) > 0 && std::max(first, second) <= 1024;
+}
+
+/// Returns pairs of a query count and a length. Asking for one kind of context
+/// leaves out the defaults of the other.
+static SmallVector<std::pair<int64_t, int64_t>> getContexts() {
+  bool decodes = lengths.getNumOccurrences() || queryCounts.getNumOccurrences();
+  SmallVector<std::pair<int64_t, int64_t>> contexts;
+  if (decodes || !prefills.getNumOccurrences())
+    for (unsigned length : lengths)
+      for (unsigned queries : queryCounts)
+        if (queries <= length || lengths.getNumOccurrences())
+          contexts.emplace_back(queries, length);
+  if (!decodes || prefills.getNumOccurrences())
+    for (unsigned length : prefills)
+      contexts.emplace_back(length, length);
+  for (auto [queries, length] : contexts)
+    require(queries > 0 && queries <= length && length <= 1 << 20,
+            "a context has 1 to 2^20 tokens, and from one query to as many as "
+            "tokens, not " +
+                Twine(length) + " and " + Twine(queries));
+  require(!contexts.empty(), "so many --queries need longer --lengths");
+  return contexts;
+}
+
+static SmallVector<AttentionShape> getAttentionShapes() {
+  SmallVector<AttentionShape> shapes;
+  for (StringRef name : headNames) {
+    auto [counts, sizes] = name.split('x');
+    AttentionShape shape{};
+    require(parsePair(counts, shape.queryHeads, shape.heads) &&
+                parsePair(sizes, shape.keySize, shape.valueSize) &&
+                shape.queryHeads % shape.heads == 0,
+            "--heads takes H[/Hkv]xD[/Dv], each from 1 to 1024 and with H a "
+            "multiple of Hkv, not '" +
+                name + "'");
+    for (auto context : getContexts()) {
+      std::tie(shape.queries, shape.length) = context;
+      shapes.push_back(shape);
+    }
+  }
+  return shapes;
+}
+
+static const NamedFormat &findFormat(const FormatRegistry &registry,
+                                     StringRef name) {
+  const NamedFormat *format = registry.findName(name);
+  require(format, "no format is called '" + name + "'");
+  return *format;
+}
+
+static SmallVector<CacheKind> getCaches(const FormatRegistry &registry) {
+  auto getStorage = [&](StringRef name) {
+    bool scaled = name.consume_back("+scaled");
+    return CacheKind::Storage{findFormat(registry, name).format, scaled};
+  };
+  SmallVector<CacheKind> caches;
+  for (StringRef name : cacheNames) {
+    auto [keys, values] = name.split(':');
+    for (CacheLayout layout : layouts)
+      caches.push_back({name.str(), getStorage(keys),
+                        getStorage(name.contains(':') ? values : keys), layout,
+                        page});
+  }
+  return caches;
+}
+
 static SmallVector<NamedFormat> getFormats(const FormatRegistry &registry,
                                            const FormatRegistry &builtin) {
   SmallVector<NamedFormat> formats;
-  for (StringRef name : formatNames) {
-    const NamedFormat *format = registry.findName(name);
-    require(format, "no format is called '" + name + "'");
-    formats.push_back(*format);
-  }
+  if (size_t(llvm::count(ops, Kernel::Attention)) == ops.size())
+    return formats;
+  for (StringRef name : formatNames)
+    formats.push_back(findFormat(registry, name));
   if (formats.empty())
     for (const NamedFormat &format : registry.getFormats())
       if (importFlags.formats.empty() || !builtin.findName(format.name))
@@ -145,14 +248,15 @@ static std::unique_ptr<Peer> loadPeer(const char *argv0, unsigned threads) {
   return peer;
 }
 
-/// Times matmuls only if there is a `meter`.
+/// Only matmuls need a `meter`.
 static LogicalResult run(const Benchmark &benchmark, const NamedFormat &format,
                          ArrayRef<Shape> shapes, CeilingMeter *meter,
                          Results &results) {
   StringRef name = format.name;
   RandomWeights weights = llvm::ExitOnError(("error: " + name + ": ").str())(
       RandomWeights::create(format.format));
-  for (Shape shape : meter ? shapes : ArrayRef<Shape>()) {
+  for (Shape shape :
+       llvm::is_contained(ops, Kernel::Matmul) ? shapes : ArrayRef<Shape>()) {
     if (shape.columns % format.format.getElements() != 0)
       llvm::WithColor::note() << name << " has no rows of " << shape.columns
                               << " elements; skipping that shape\n";
@@ -175,6 +279,7 @@ int main(int argc, char **argv) {
   cl::ParseCommandLineOptions(argc, argv, "Times BlockQuant's kernels\n");
   require(rounds > 0 && !llvm::is_contained(batches, 0),
           "--rounds and --m must be positive");
+  require(page > 0, "--page must be positive");
   require(threads <= 512, "--threads must be at most 512");
 
   DialectRegistry dialects;
@@ -188,6 +293,10 @@ int main(int argc, char **argv) {
     return 1;
   auto formats = getFormats(*registry, FormatRegistry::getBuiltin(&context));
   SmallVector<Shape> shapes = getShapes();
+  SmallVector<CacheKind> caches = getCaches(*registry);
+  SmallVector<AttentionShape> attentionShapes;
+  if (llvm::is_contained(ops, Kernel::Attention))
+    attentionShapes = getAttentionShapes();
   CpuTarget target = getTarget();
 
   LoadMeter load;
@@ -202,11 +311,14 @@ int main(int argc, char **argv) {
   if (benchmark.peer)
     results.peer = benchmark.peer->describe();
   std::unique_ptr<CeilingMeter> meter;
-  if (llvm::is_contained(ops, Kernel::Matmul))
+  if (llvm::is_contained(ops, Kernel::Matmul) || !attentionShapes.empty())
     meter = check(CeilingMeter::create(target, results.threads));
 
   for (const NamedFormat &format : formats)
     if (failed(run(benchmark, format, shapes, meter.get(), results)))
+      return 1;
+  for (const AttentionShape &shape : attentionShapes)
+    if (failed(benchmark.runAttention(shape, caches, *meter, results)))
       return 1;
   results.otherLoad = load.getOtherLoad();
   results.sortWorstFirst();

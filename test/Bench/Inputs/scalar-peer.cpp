@@ -17,6 +17,9 @@ class ScalarPeer : public Peer {
                                         uint8_t *) override {
     return {};
   }
+  std::vector<NamedCall> bindAttention(const AttentionTask &) override {
+    return {};
+  }
 };
 } // namespace
 

@@ -10,6 +10,8 @@
 #include <ggml-cpp.h>
 #include <ggml-cpu.h>
 
+#include <cmath>
+
 using namespace mlir::bq::bench;
 
 namespace {
@@ -51,8 +53,11 @@ public:
   std::vector<NamedCall> bindQuantizers(const PeerWeights &weights,
                                         const float *input,
                                         uint8_t *output) override;
+  std::vector<NamedCall> bindAttention(const AttentionTask &task) override;
 
 private:
+  Call bindAttention(const AttentionTask &task, ggml_type type);
+
   template <typename Function>
   Function getExtension(const char *name) const {
     return reinterpret_cast<Function>(
@@ -70,6 +75,23 @@ private:
 static ggml_context_ptr createContext(size_t tensors) {
   size_t bytes = tensors * ggml_tensor_overhead() + ggml_graph_overhead();
   return ggml_context_ptr(ggml_init({bytes, nullptr, /*no_alloc=*/true}));
+}
+
+/// Plans the graph that ends in `result`, and returns a call that runs it.
+static Call planGraph(const std::shared_ptr<ggml_context> &owner,
+                      ggml_tensor *result, ggml_threadpool *pool, int threads) {
+  ggml_cgraph *graph = ggml_new_graph(owner.get());
+  ggml_build_forward_expand(graph, result);
+  ggml_cplan plan = ggml_graph_plan(graph, threads, pool);
+  std::shared_ptr<ggml_backend_buffer> work(
+      ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(),
+                                     plan.work_size),
+      ggml_backend_buffer_free);
+  plan.work_data =
+      static_cast<uint8_t *>(ggml_backend_buffer_get_base(work.get()));
+  return [owner, work, graph, plan]() mutable {
+    GGML_ASSERT(ggml_graph_compute(graph, &plan) == GGML_STATUS_SUCCESS);
+  };
 }
 
 /// A user's declaration may give a GGUF type a meaning that ggml does not.
@@ -119,19 +141,9 @@ Call GgmlMatmul::bind(int64_t batch, const float *input, float *output) {
   ggml_tensor *product = createProduct(owner.get(), batch);
   product->src[1]->data = const_cast<float *>(input);
   product->data = output;
-  ggml_cgraph *graph = ggml_new_graph(owner.get());
-  ggml_build_forward_expand(graph, product);
-
-  ggml_cplan plan = ggml_graph_plan(graph, threads, pool);
-  std::shared_ptr<ggml_backend_buffer> work(
-      ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(),
-                                     plan.work_size),
-      ggml_backend_buffer_free);
-  plan.work_data =
-      static_cast<uint8_t *>(ggml_backend_buffer_get_base(work.get()));
-  return [this, owner, work, product, graph, plan]() mutable {
+  return [this, product, run = planGraph(owner, product, pool, threads)] {
     product->src[0] = copies[next++ % copies.size()];
-    GGML_ASSERT(ggml_graph_compute(graph, &plan) == GGML_STATUS_SUCCESS);
+    run();
   };
 }
 
@@ -208,6 +220,92 @@ std::vector<NamedCall> GgmlPeer::bindQuantizers(const PeerWeights &weights,
   auto type = static_cast<ggml_type>(weights.ggufType);
   add("from_float_ref", ggml_get_type_traits(type)->from_float_ref);
   add("from_float", ggml_get_type_traits_cpu(type)->from_float);
+  return calls;
+}
+
+/// Makes the `[tokens, heads, size]` in memory look like `[heads, tokens,
+/// size]`.
+static ggml_tensor *createHeads(ggml_context *owner, ggml_type type,
+                                int64_t tokens, int64_t heads, int64_t size,
+                                const void *data) {
+  ggml_tensor *tensor = ggml_new_tensor_3d(owner, type, size, tokens, heads);
+  tensor->nb[2] = ggml_row_size(type, size);
+  tensor->nb[1] = tensor->nb[2] * heads;
+  tensor->data = const_cast<void *>(data);
+  return tensor;
+}
+
+static void writeCausalMask(const AttentionShape &shape, ggml_tensor *mask) {
+  auto *entry = static_cast<ggml_fp16_t *>(mask->data);
+  for (int64_t query = 0; query < mask->ne[1]; ++query)
+    for (int64_t key = 0; key < mask->ne[0]; ++key)
+      *entry++ =
+          ggml_fp32_to_fp16(key < shape.countVisible(query) ? 0 : -INFINITY);
+}
+
+/// Encodes `tokens` tokens into each of the matrices that `copies` stacks.
+static void writeCopies(const float *source, int64_t tokens,
+                        ggml_tensor *copies) {
+  auto *first = static_cast<char *>(copies->data);
+  ggml_get_type_traits_cpu(copies->type)
+      ->from_float(source, first, tokens * copies->ne[0]);
+  for (int64_t copy = 1; copy < copies->ne[2]; ++copy)
+    std::copy_n(first, tokens * copies->nb[1], first + copy * copies->nb[2]);
+}
+
+Call GgmlPeer::bindAttention(const AttentionTask &task, ggml_type type) {
+  const AttentionShape &shape = task.shape;
+  int64_t copies =
+      countCopies(task.rotationBytes,
+                  shape.length * shape.heads *
+                      ggml_row_size(type, shape.keySize + shape.valueSize));
+  // llama.cpp attends to a multiple of 256 slots, and masks those not in use.
+  int64_t slots = GGML_PAD(shape.length, 256);
+  std::shared_ptr<ggml_context> owner = createContext(7);
+  ggml_context *context = owner.get();
+  ggml_tensor *keys = ggml_new_tensor_3d(
+      context, type, shape.heads * shape.keySize, slots, copies);
+  ggml_tensor *values = ggml_new_tensor_3d(
+      context, type, shape.heads * shape.valueSize, slots, copies);
+  ggml_tensor *mask =
+      ggml_new_tensor_2d(context, GGML_TYPE_F16, slots, shape.queries);
+  std::shared_ptr<ggml_backend_buffer> buffer(
+      ggml_backend_alloc_ctx_tensors_from_buft(context,
+                                               ggml_backend_cpu_buffer_type()),
+      ggml_backend_buffer_free);
+  GGML_ASSERT(buffer && "out of memory");
+  ggml_backend_buffer_clear(buffer.get(), 0);
+  writeCopies(task.keys, shape.length, keys);
+  writeCopies(task.values, shape.length, values);
+  writeCausalMask(shape, mask);
+
+  ggml_tensor *result = ggml_flash_attn_ext(
+      context,
+      createHeads(context, GGML_TYPE_F32, shape.queries, shape.queryHeads,
+                  shape.keySize, task.query),
+      createHeads(context, type, slots, shape.heads, shape.keySize, keys->data),
+      createHeads(context, type, slots, shape.heads, shape.valueSize,
+                  values->data),
+      mask, 1 / std::sqrt(float(shape.keySize)), /*max_bias=*/0,
+      /*logit_softcap=*/0);
+  ggml_prec_set_acc(result, GGML_PREC_F32);
+  result->data = task.output;
+  return [buffer, keys, values, result, copies, next = int64_t(0),
+          run = planGraph(owner, result, pool, threads)]() mutable {
+    int64_t copy = next++ % copies;
+    result->src[1]->data = static_cast<char *>(keys->data) + copy * keys->nb[2];
+    result->src[2]->data =
+        static_cast<char *>(values->data) + copy * values->nb[2];
+    run();
+  };
+}
+
+std::vector<NamedCall> GgmlPeer::bindAttention(const AttentionTask &task) {
+  std::vector<NamedCall> calls;
+  for (ggml_type type : {GGML_TYPE_F16, GGML_TYPE_Q8_0})
+    if (task.shape.keySize % ggml_blck_size(type) == 0 &&
+        task.shape.valueSize % ggml_blck_size(type) == 0)
+      calls.push_back({ggml_type_name(type), bindAttention(task, type)});
   return calls;
 }
 
