@@ -43,6 +43,8 @@ void bq::buildHoistingPipeline(OpPassManager &pm,
   pm.addPass(createInlinePass());
   pm.addPass(createSymbolDCEPass());
   pm.addPass(createRaiseMatmulPass());
+  pm.addPass(createRaiseAttentionPass());
+  pm.addPass(createFuseAttentionPass());
   pm.addPass(createRoundActivationsPass({options.activations}));
   pm.addPass(createDecomposePass());
   pm.addPass(createConvertElementwiseToLinalgPass());

@@ -1,9 +1,12 @@
 # RUN: rm -rf %t && mkdir %t && cd %t && cp %S/Inputs/torch-mlir/matrix.mlir mlp.mlir
+# RUN: cp %S/Inputs/torch-mlir/attention-grouped.mlir attention.mlir
 # RUN: env PYTHONPATH=%inputs:%S/Inputs %python %s %source_root/docs/Pipelines.md
 # RUN: FileCheck %s --input-file=raised.mlir --check-prefix=RAISED --implicit-check-not=bq.round
 # RUN: FileCheck %s --input-file=rounded.mlir --check-prefix=ROUNDED
 # RUN: FileCheck %s --input-file=llvm.mlir --check-prefix=LLVM
 # RUN: mlir-opt linalg.mlir | FileCheck %s --check-prefix=UPSTREAM
+# RUN: FileCheck %s --input-file=fused.mlir --check-prefix=FUSED --implicit-check-not=linalg
+# FUSED: bq.attention %arg0, %arg1, %arg2
 # RAISED-COUNT-2: bq.matmul
 # ROUNDED-COUNT-2: bq.round_activations {{.*}} to int8
 # LLVM: llvm.func {{.*}}@bq.matmul.int8.

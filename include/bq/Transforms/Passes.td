@@ -3,6 +3,12 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar BQ_TensorDialects = [
+  "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+  "::mlir::bq::BQDialect", "::mlir::linalg::LinalgDialect",
+  "::mlir::tensor::TensorDialect"
+];
+
 def BindWeightsPass : Pass<"bq-bind-weights", "::mlir::ModuleOp"> {
   let summary = "Replace named float constants by quantized tensors";
   let description = [{
@@ -33,11 +39,57 @@ def RaiseMatmulPass : Pass<"bq-raise-matmul"> {
     casts. Precision is never lowered. A `bq.dequantize` that remains gets a
     missed-optimization remark, in the category `bq`, that says why.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
-    "::mlir::bq::BQDialect", "::mlir::linalg::LinalgDialect",
-    "::mlir::tensor::TensorDialect"
+  let dependentDialects = BQ_TensorDialects;
+}
+
+def RaiseAttentionPass : Pass<"bq-raise-attention"> {
+  let summary = "Turn matmul, softmax, matmul into bq.attention";
+  let description = [{
+    Rewrites a contraction of a softmax, whose logits are a contraction that may
+    be scaled, soft-capped, biased and masked. Precision is never lowered. One
+    result changes: a row whose keys are all hidden was NaN, and becomes zero.
+
+    A softmax between two contractions that remains gets a missed-optimization
+    remark, in the category `bq`, that says why.
+  }];
+  let dependentDialects = BQ_TensorDialects;
+}
+
+def FuseAttentionPass : Pass<"bq-fuse-attention"> {
+  let summary = "Absorb scales, repeated heads and cache reads into attention";
+  let description = [{
+    - A scalar or per-head factor of the queries, keys or values joins `scale`,
+      `key_scale` or `value_scale`. The last two are dropped if they are 1.
+    - Keys and values that repeat each head G times in a row become a group.
+    - Keys and values from a `bq.cache.read` of a whole sequence become the
+      cache, if it has no window and nothing may have changed it since.
+  }];
+  let dependentDialects = BQ_TensorDialects;
+}
+
+def FoldAttentionScalesPass : Pass<"bq-fold-attention-scales"> {
+  let summary = "Fold key and value scales into the softmax scale and the output";
+  let description = [{
+    Multiplies `scale` by `key_scale` and the output by `value_scale`, and
+    removes both operands. This is for back ends that lack them: our lowerings
+    apply them at less cost, so no pipeline runs this pass.
+  }];
+  let dependentDialects = BQ_TensorDialects;
+}
+
+def SplitAttentionPass : Pass<"bq-split-attention"> {
+  let summary = "Attend to a long context in partitions";
+  let description = [{
+    Replaces each `bq.attention` by a loop over ranges of `size` keys, whose
+    results are merged by their log-sum-exp. An op that has a range, or whose
+    keys are known to fit in one, is left alone. No pipeline runs this pass.
+  }];
+  let options = [
+    Option<"size", "size", "int64_t", "4096", "The tokens in a partition">
   ];
+  let dependentDialects = !listconcat(BQ_TensorDialects, [
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect"
+  ]);
 }
 
 def RoundActivationsPass : Pass<"bq-round-activations"> {
@@ -50,6 +102,9 @@ def RoundActivationsPass : Pass<"bq-round-activations"> {
 
     `auto` chooses per matmul: `int8` for weights with integer codes, `bf16`
     for weights whose codes bf16 holds exactly, and `f32` otherwise.
+
+    Unless the type is `f32`, each `bq.attention` that states no products gets
+    `products bf16`.
   }];
   let options = [
     Option<"type", "type", "std::string", [{"auto"}], "auto, int8, bf16 or f32">

@@ -30,15 +30,16 @@ static SmallVector<int64_t> getDynamicDims(Type type) {
 }
 
 namespace {
-/// Tells value-bounds analysis that an op keeps the rows of its input.
+/// Tells value-bounds analysis that an op keeps every size of its first operand
+/// but the last.
 template <typename Op>
 struct KeepsRows : ValueBoundsOpInterface::ExternalModel<KeepsRows<Op>, Op> {
   void
   populateBoundsForShapedValueDim(Operation *op, Value result, int64_t dim,
                                   ValueBoundsConstraintSet &constraints) const {
-    if (dim == 0)
-      constraints.bound(result)[0] ==
-          constraints.getExpr(cast<Op>(op).getInput(), 0);
+    Value input = op->getOperand(0);
+    if (dim < cast<ShapedType>(input.getType()).getRank() - 1)
+      constraints.bound(result)[dim] == constraints.getExpr(input, dim);
   }
 };
 } // namespace
@@ -186,6 +187,7 @@ struct AddShapeFunctionsPass
   void getDependentDialects(DialectRegistry &registry) const override {
     Base::getDependentDialects(registry);
     registry.addExtension(+[](MLIRContext *context, bq::BQDialect *) {
+      bq::AttentionOp::attachInterface<KeepsRows<bq::AttentionOp>>(*context);
       bq::MatmulOp::attachInterface<KeepsRows<bq::MatmulOp>>(*context);
       bq::RoundActivationsOp::attachInterface<
           KeepsRows<bq::RoundActivationsOp>>(*context);
