@@ -113,8 +113,7 @@ int main(int argc, char **argv) {
   void *handle = argc == 2 ? dlopen(argv[1], RTLD_NOW) : NULL;
   EXPECT(handle && (library = dlsym(handle, "k_library")));
   BQRTContext *context;
-  EXPECT(library->create(library, &(BQRTOptions){.threads = 2}, &context) ==
-         BQRT_OK);
+  EXPECT(library->create(library, NULL, &context) == BQRT_OK);
   printTable();
   int64_t index;
   while (fflush(stdout) == 0 && fread(&index, sizeof index, 1, stdin) == 1) {

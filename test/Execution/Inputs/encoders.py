@@ -179,6 +179,7 @@ ENCODERS = {
     "f8_e4m3": (1, functools.partial(fp8, ml_dtypes.float8_e4m3fn)),
     "f8_e4m3fnuz": (1, functools.partial(fp8, ml_dtypes.float8_e4m3fnuz)),
     "f8_e5m2": (1, functools.partial(fp8, ml_dtypes.float8_e5m2)),
+    "f8_e5m2_truncated": (1, lambda x: f16(x)[:, 1:]),
     CUSTOM: (6, custom),
 }
 

@@ -55,6 +55,8 @@ def get_cases(rng):
     codes = np.uint8([rng.permutation(256) for _ in range(ROWS)])
     for name, dtype in BYTE_FLOATS.items():
         yield name, "f32", codes, codes.view(dtype)
+    middles = codes.astype(np.uint16) << 8 | 0x80
+    yield "f8_e5m2_truncated", "f32", codes, middles.view(np.float16)
 
     # Narrowing: every exponent, and values at and beside both types' ties.
     bits = rng.integers(0, 1 << 32, (ROWS, COLUMNS), np.uint32)
