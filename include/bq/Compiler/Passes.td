@@ -8,10 +8,11 @@ include "mlir/Pass/PassBase.td"
 //===----------------------------------------------------------------------===//
 
 def InlinePass : Pass<"bq-inline", "::mlir::ModuleOp"> {
-  let summary = "Inline the functions that take or return tensors";
+  let summary = "Inline the functions that take or return tensors or caches";
   let description = [{
     Weights are packed once only if their uses are in the function that names
-    them. Functions on buffers, such as kernels, stay shared.
+    them, and the same goes for keeping a cache in scratch memory. Functions on
+    buffers, such as kernels, stay shared.
   }];
 }
 

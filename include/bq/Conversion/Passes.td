@@ -16,7 +16,8 @@ def BQToLinalgPass : Pass<"bq-to-linalg", "::mlir::ModuleOp"> {
   let description = [{
     The reference lowering. A quantized tensor becomes a `tensor<NxBxi8>` of
     its rows' bytes, and each op becomes `linalg` on tensors. `bq.weight`
-    becomes a call to the runtime's `bqrt_read_weight`.
+    becomes a call to the runtime's `bqrt_read_weight`. A cache becomes an `i64`
+    handle that the runtime manages, and attention becomes loops over buffers.
   }];
   let dependentDialects = BQ_LoweredDialects;
 }
