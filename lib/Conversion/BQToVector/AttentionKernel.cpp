@@ -102,8 +102,7 @@ static void mergePartitions(const AttentionProblem &problem, Val index) {
 /// Partitions make up for having too few tasks. Their number depends on the
 /// sizes alone, so results do not depend on the threads.
 static Val countPartitions(const AttentionProblem &problem, Val tasks) {
-  int64_t kWantedTasks = 64,
-          kMinKeys = getenv("MK") ? atoi(getenv("MK")) : 1024;
+  constexpr int64_t kWantedTasks = 64, kMinKeys = 1024;
   Emitter &b = problem.b;
   Val longest =
       b.loop(b.index(0), problem.batch, 1, b.index(0),

@@ -206,18 +206,8 @@ StepReader &AttentionTask::read(const PanelPart &part, const Strip &strip,
                               part.getStep(strip.panel, strip.token, step));
 }
 
-Val AttentionTask::pairTokens(Val word) const {
-  if (problem.values.getPacking() == 1)
-    return word;
-  auto order = llvm::map_to_vector(llvm::seq(2 * lanes), [&](int64_t half) {
-    return half % lanes * 2 + half / lanes;
-  });
-  Val halves = word.as(b.i16);
-  return b.emit<vector::ShuffleOp>(halves, halves, order).as(b.i32);
-}
-
 Val AttentionTask::getValueMask(Val key) const {
   Val tokens = countFrom(key, lanes);
-  return pairTokens(select(isWithin(tokens, blockBegin, blockEnd),
-                           tokens.like(-1), tokens.like(0)));
+  return select(isWithin(tokens, blockBegin, blockEnd), tokens.like(-1),
+                tokens.like(0));
 }

@@ -92,11 +92,8 @@ protected:
   Strip locateStrip(Val key) const;
   StepReader &read(const PanelPart &part, const Strip &strip, Val step);
 
-  /// Regroups a word of values so that a lane's numbers are one column's, for
-  /// adjacent tokens.
-  Val pairTokens(Val word) const;
-  /// A mask for such a word that clears the tokens outside the task's keys,
-  /// whose slots may hold NaNs.
+  /// A mask for a word of values that clears the tokens outside the block's
+  /// keys, whose slots may hold NaNs.
   Val getValueMask(Val key) const;
 
   void storeResult(Val row, const PartialSoftmax &softmax) const;

@@ -39,6 +39,7 @@ private:
   void stageQueries(Val firstInStrip) const;
   void stageTokens(const PanelPart &part, const FloatProduct &product, Val key,
                    function_ref<void(Val index, Val word)> store);
+  Val pairTokens(Val word) const;
   void stageTile();
 
   /// Adds `depth` products to each of `running[token * strips + strip]`.
@@ -160,6 +161,18 @@ void StagedTask::stageTokens(const PanelPart &part, const FloatProduct &product,
   });
 }
 
+/// Regroups a word of values so that a lane's numbers are one column's, for
+/// adjacent tokens.
+Val StagedTask::pairTokens(Val word) const {
+  if (packing == 1)
+    return word;
+  auto order = llvm::map_to_vector(llvm::seq(2 * lanes), [&](int64_t half) {
+    return half % lanes * 2 + half / lanes;
+  });
+  Val halves = word.as(b.i16);
+  return b.emit<vector::ShuffleOp>(halves, halves, order).as(b.i32);
+}
+
 void StagedTask::stageTile() {
   b.loop(b.index(0), min(end - firstKey, sizes.tileKeys), lanes, [&](Val key) {
     stageTokens(
@@ -171,7 +184,7 @@ void StagedTask::stageTile() {
     stageTokens(problem.panel.values, problem.values, firstKey + key,
                 [&](Val index, Val word) {
                   (values + key * (sizes.valueWords * 4) + index * wordBytes)
-                      .store(pairTokens(word) & mask);
+                      .store(pairTokens(word & mask));
                 });
   });
 }

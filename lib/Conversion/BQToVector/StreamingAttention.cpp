@@ -22,12 +22,18 @@ public:
   void emit();
 
 private:
-  void locatePanels();
-  Strip getStrip(Val strip) const;
-  void prefetch(Val share, Val part, int64_t parts) const;
+  enum Phase : uint8_t { Keys, Softmax, Values };
 
+  void locatePanels();
+  Address getPanel(Val index) const;
+  Strip getStrip(Val strip) const;
+  void prefetch(Phase phase, Val turn, int64_t turnsPerStrip) const;
+
+  WeightOperands decodeKeys(const Strip &source, Val firstStrip, int64_t index,
+                            Val step);
   void computeLogits(Val firstStrip, MutableArrayRef<Val> greatest);
   void computeWeights(Val row);
+  Val takeHalf(function_ref<Val(int64_t)> getWord, int64_t half) const;
   void packWeights(Val step);
   void weighValues(Val step, int64_t firstWord);
   void attendToTile();
@@ -36,12 +42,14 @@ private:
   Address getQuery(Val row, Val step) const {
     return queries + (step * blockRows + row) * problem.keys.getRecordBytes();
   }
-  /// Both hold a vector for each row and strip of the tile.
   Address getScores(Val row, Val strip) const {
     return scores + (row * tileStrips + strip) * wordBytes;
   }
-  Address getWeights(Val row, Val strip) const {
-    return weights + (strip * blockRows + row) * wordBytes;
+  Address getWeights(Val row, Val strip, int64_t half) const {
+    return weights + ((strip * halves + half) * blockRows + row) * wordBytes;
+  }
+  Address getMask(Val strip, int64_t half) const {
+    return masks + (strip * halves + half) * wordBytes;
   }
   Address getSums(Val row, Val word) const {
     return sums + (word * blockRows + row) * wordBytes;
@@ -50,10 +58,13 @@ private:
     return vectors + row * wordBytes;
   }
 
-  /// Long enough to repay loading and rescaling the sums.
-  int64_t kTilePanels = getenv("TP") ? atoi(getenv("TP")) : 16;
+  /// Long enough to repay loading and rescaling the sums, and short enough to
+  /// be prefetched into the first-level cache.
+  static constexpr int64_t kTileBytes = 18 << 10;
 
-  int64_t tileStrips;
+  /// A word of values holds a whole strip in f32, or half of one in bf16.
+  int64_t halves;
+  int64_t tilePanels, tileStrips;
   /// How many strips of keys, and words of values, are multiplied at once.
   int64_t keyStrips, valueWords;
   Address queries, scores, weights, masks, sums;
@@ -68,13 +79,16 @@ private:
 } // namespace
 
 static int64_t getSumWords(const AttentionProblem &problem) {
-  return problem.panel.values.getSteps() * problem.values.getCodeWords();
+  return problem.panel.values.getSteps() * problem.values.getCodeWords() /
+         problem.values.getPacking();
 }
 
 StreamingTask::StreamingTask(const AttentionProblem &problem, int64_t rows,
                              Val task)
-    : AttentionTask(problem, rows, task),
-      tileStrips(kTilePanels * kPanelRows / lanes) {
+    : AttentionTask(problem, rows, task), halves(problem.values.getPacking()),
+      tilePanels(std::clamp<int64_t>(kTileBytes / problem.panel.getBytes() & ~1,
+                                     2, 16)),
+      tileStrips(tilePanels * kPanelRows / lanes) {
   Tile tile = isa.getAttentionTile();
   int64_t perRow = std::max<int64_t>(tile.strips * tile.tokens / rows, 1);
   keyStrips = perRow >= 4 ? 2 : 1;
@@ -86,12 +100,12 @@ StreamingTask::StreamingTask(const AttentionProblem &problem, int64_t rows,
   queries = Address::allocateOnStack(b, rows * problem.panel.keys.getSteps() *
                                             problem.keys.getRecordBytes());
   scores = allocate(rows * tileStrips);
-  weights = allocate(rows * tileStrips);
-  masks = allocate(tileStrips);
+  weights = allocate(rows * tileStrips * halves);
+  masks = allocate(tileStrips * halves);
   sums = allocate(rows * getSumWords(problem));
   for (Address *state : {&greatest, &tileGreatest, &totals, &decays})
     *state = allocate(rows);
-  panels = Address::allocateOnStack(b, 2 * kTilePanels * 8);
+  panels = Address::allocateOnStack(b, 2 * tilePanels * 8);
 }
 
 /// After the last keys come the first of the next head, whose task the same
@@ -100,36 +114,67 @@ void StreamingTask::locatePanels() {
   Val first = blockBegin / kPanelRows;
   Val last = (blockEnd - 1) / kPanelRows;
   Val count = divideCeil(strips * lanes, b.index(kPanelRows));
-  b.repeat(b.index(kTilePanels), [&](Val index) {
+  b.repeat(b.index(tilePanels), [&](Val index) {
     for (int64_t ahead : {0, 1}) {
       Val panel = firstKey / kPanelRows + index + count * ahead;
       Val wraps = last < panel;
       Address address = problem.panel.locate(
           op.cache, span.sequence, select(wraps, head + 1, head),
           select(wraps, min(panel - last - 1 + first, last), panel));
-      (panels + (index + ahead * kTilePanels) * 8)
+      (panels + (index + ahead * tilePanels) * 8)
           .store(address.offset.to(b.getI64Type()));
     }
   });
 }
 
-AttentionTask::Strip StreamingTask::getStrip(Val strip) const {
-  int64_t perPanel = kPanelRows / lanes;
-  Val offset = (panels + strip / perPanel * 8).loadScalar(b.getI64Type());
-  return {{op.cache.pool, offset.to(b.getIndexType())},
-          strip % perPanel * lanes};
+Address StreamingTask::getPanel(Val index) const {
+  Val offset = (panels + index * 8).loadScalar(b.getI64Type());
+  return {op.cache.pool, offset.to(b.getIndexType())};
 }
 
-/// The next tile is fetched in order, in two shares for each strip: the first
-/// ones while keys are multiplied, and the rest while values are.
-void StreamingTask::prefetch(Val share, Val part, int64_t parts) const {
-  int64_t shares = 2 * kPanelRows / lanes;
-  int64_t shareBytes = llvm::divideCeilSigned(problem.panel.getBytes(), shares);
-  int64_t partBytes = llvm::divideCeilSigned(shareBytes, parts);
-  Address first = getStrip(share / 2 + tileStrips).panel +
-                  share % shares * shareBytes + part * partBytes;
-  for (int64_t offset = 0; offset < partBytes; offset += kCacheLine)
-    (first + offset).prefetch(/*soon=*/getenv("SOON") != nullptr);
+AttentionTask::Strip StreamingTask::getStrip(Val strip) const {
+  int64_t perPanel = kPanelRows / lanes;
+  return {getPanel(strip / perPanel), strip % perPanel * lanes};
+}
+
+/// Memory must never idle, so each phase fetches a part of the next tile, in
+/// order, a little on each turn of its loops.
+void StreamingTask::prefetch(Phase phase, Val turn,
+                             int64_t turnsPerStrip) const {
+  constexpr int64_t kEighths[] = {0, 3, 4, 8};
+  int64_t panelLines = problem.panel.getBytes() / kCacheLine;
+  auto getLines = [&](int64_t until) {
+    return llvm::divideCeilSigned(panelLines * lanes * kEighths[until],
+                                  8 * kPanelRows);
+  };
+  int64_t lines = getLines(phase + 1) - getLines(phase);
+  Val line = strips * getLines(phase) + turn * lines / turnsPerStrip;
+  Address first =
+      getPanel(min(line / panelLines, tilePanels - 1) + tilePanels) +
+      line % panelLines * kCacheLine;
+  for (int64_t next : llvm::seq(llvm::divideCeilSigned(lines, turnsPerStrip)))
+    (first + next * kCacheLine).prefetch(/*soon=*/true);
+}
+
+WeightOperands StreamingTask::decodeKeys(const Strip &source, Val firstStrip,
+                                         int64_t index, Val step) {
+  constexpr int64_t kTurnsPerStep = 2;
+  const PanelPart &part = problem.panel.keys;
+  int64_t turnsPerStrip = part.getSteps() * kTurnsPerStep;
+  int64_t words = problem.keys.getCodeWords();
+  return [=, this, decode = problem.keys.decode(read(part, source, step))](
+             int64_t word) {
+    // The strips take their turns at different words.
+    int64_t gap = words / (kTurnsPerStep * keyStrips);
+    if (word < words && word % gap == 0 && word / gap % keyStrips == index) {
+      prefetch(Keys,
+               firstStrip * turnsPerStrip + step * (kTurnsPerStep * keyStrips) +
+                   word / gap,
+               turnsPerStrip);
+      keepMemoryOrder(b);
+    }
+    return decode(word);
+  };
 }
 
 void StreamingTask::computeLogits(Val firstStrip, MutableArrayRef<Val> most) {
@@ -138,22 +183,21 @@ void StreamingTask::computeLogits(Val firstStrip, MutableArrayRef<Val> most) {
   auto sources = llvm::map_to_vector(llvm::seq(keyStrips), [&](int64_t strip) {
     return getStrip(min(firstStrip + strip, strips - 1));
   });
-  Emitter::Carried dots = b.loop(
-      b.index(0), b.index(part.getSteps()), 1,
-      Emitter::Carried(blockRows * keyStrips, splat(0)),
-      [&](Val step, Emitter::Carried running) {
-        SmallVector<WeightOperands> operands;
-        for (auto [strip, source] : llvm::enumerate(sources)) {
-          prefetch(firstStrip + int64_t(strip), step, part.getSteps());
-          operands.push_back(problem.keys.decode(read(part, source, step)));
-        }
-        auto records =
-            llvm::map_to_vector(llvm::seq(blockRows), [&](int64_t row) {
-              return getQuery(b.index(row), step);
-            });
-        problem.keys.accumulate(operands, records, running);
-        return running;
-      });
+  Emitter::Carried dots =
+      b.loop(b.index(0), b.index(part.getSteps()), 1,
+             Emitter::Carried(blockRows * keyStrips, splat(0)),
+             [&](Val step, Emitter::Carried running) {
+               SmallVector<WeightOperands> operands;
+               for (int64_t index : llvm::seq(keyStrips))
+                 operands.push_back(
+                     decodeKeys(sources[index], firstStrip, index, step));
+               auto records =
+                   llvm::map_to_vector(llvm::seq(blockRows), [&](int64_t row) {
+                     return getQuery(b.index(row), step);
+                   });
+               problem.keys.accumulate(operands, records, running);
+               return running;
+             });
 
   for (int64_t index : llvm::seq(keyStrips)) {
     Val strip = firstStrip + index;
@@ -170,17 +214,26 @@ void StreamingTask::computeLogits(Val firstStrip, MutableArrayRef<Val> most) {
   }
 }
 
+/// Gives every lane the greatest. LLVM would scalarize a float reduction.
+static Val spreadGreatest(Val x, int64_t lanes) {
+  for (int64_t distance = lanes / 2; distance > 0; distance /= 2) {
+    auto partners = llvm::map_to_vector(
+        llvm::seq(lanes), [&](int64_t lane) { return lane ^ distance; });
+    x = max(x, x.getEmitter().emit<vector::ShuffleOp>(x, x, partners));
+  }
+  return x;
+}
+
 /// Replaces a row's logits by their weights.
 void StreamingTask::computeWeights(Val row) {
   Val before = load(getState(greatest, row));
-  Val after = b.emit<vector::ReductionOp>(vector::CombiningKind::MAXNUMF,
-                                          load(getState(tileGreatest, row)))
-                  .broadcast(lanes);
+  Val after = spreadGreatest(load(getState(tileGreatest, row)), lanes);
   Val decay = expOfNonPositive(isa, before - after);
   getState(greatest, row).store(after);
   getState(decays, row).store(decay);
   Val total = b.loop(b.index(0), strips, 1, splat(0),
                      [&](Val strip, Emitter::Carried sum) -> Emitter::Carried {
+                       prefetch(Softmax, row * strips + strip, blockRows);
                        Address at = getScores(row, strip);
                        Val weight = expOfNonPositive(isa, load(at) - after,
                                                      op.precision);
@@ -189,6 +242,23 @@ void StreamingTask::computeWeights(Val row) {
                      })[0];
   getState(totals, row)
       .store(isa.multiplyAdd(load(getState(totals, row)), decay, total));
+}
+
+/// With bf16, regroups two words, which are four columns of a strip, into those
+/// columns for half of its tokens. A lane then holds two tokens of one column,
+/// as the dot product needs, and the sums stay small.
+Val StreamingTask::takeHalf(function_ref<Val(int64_t)> getWord,
+                            int64_t half) const {
+  Val first = getWord(0);
+  if (halves == 1)
+    return first;
+  int64_t tokens = lanes / 2;
+  SmallVector<int64_t> order;
+  for (int64_t column : llvm::seq(4))
+    for (int64_t token : llvm::seq(half * tokens, (half + 1) * tokens))
+      order.push_back(column / 2 * 2 * lanes + 2 * token + column % 2);
+  return b.emit<vector::ShuffleOp>(first.as(b.i16), getWord(1).as(b.i16), order)
+      .as(b.i32);
 }
 
 /// The values' scales vary from token to token, so they join the weights.
@@ -205,9 +275,10 @@ void StreamingTask::packWeights(Val step) {
       Val weight = load(getScores(b.index(row), strip));
       if (scales)
         weight = select(isEqual(weight, splat(0)), weight, weight * scales);
-      getWeights(b.index(row), strip)
-          .store(
-              pairTokens(problem.values.pack([&](int64_t) { return weight; })));
+      Val word = problem.values.pack([&](int64_t) { return weight; });
+      for (int64_t half : llvm::seq(halves))
+        getWeights(b.index(row), strip, half)
+            .store(takeHalf([&](int64_t) { return word; }, half));
     }
   });
 }
@@ -223,7 +294,7 @@ void StreamingTask::weighValues(Val step, int64_t firstWord) {
   const PanelPart &part = problem.panel.values;
   const FloatProduct &product = problem.values;
   bool needsMask = !hasOnlyFiniteCodes(part, product.getForm());
-  Val word = step * product.getCodeWords() + firstWord;
+  Val word = step * (product.getCodeWords() / halves) + firstWord;
   SmallVector<Address> places;
   Emitter::Carried partial;
   for (int64_t index : llvm::seq(valueWords))
@@ -236,21 +307,26 @@ void StreamingTask::weighValues(Val step, int64_t firstWord) {
   int64_t passes = getSumWords(problem) / valueWords;
   partial = b.loop(
       b.index(0), strips, 1, partial, [&](Val strip, Emitter::Carried running) {
-        Val progress = word / valueWords * strips + strip;
-        prefetch(strips + progress / passes, progress % passes, passes);
+        prefetch(Values, word / valueWords * strips + strip, passes);
         WeightOperands decode =
             product.decode(read(part, getStrip(strip), step));
-        Val *sum = running.begin();
-        for (int64_t index : llvm::seq(valueWords)) {
-          Val values = pairTokens(decode(firstWord + index));
-          if (needsMask)
-            values = values & (masks + strip * wordBytes).load(b.i32, lanes);
-          for (int64_t row : llvm::seq(blockRows)) {
-            Val weight = getWeights(b.index(row), strip).load(b.i32, lanes);
-            *sum = product.multiplyAdd(values, weight, *sum);
-            ++sum;
+        for (int64_t half : llvm::seq(halves))
+          for (int64_t index : llvm::seq(valueWords)) {
+            Val values = takeHalf(
+                [&](int64_t next) {
+                  return decode((firstWord + index) * halves + next);
+                },
+                half);
+            if (needsMask)
+              values = values & getMask(strip, half).load(b.i32, lanes);
+            for (int64_t row : llvm::seq(blockRows)) {
+              Val &sum = running[index * blockRows + row];
+              sum = product.multiplyAdd(
+                  values,
+                  getWeights(b.index(row), strip, half).load(b.i32, lanes),
+                  sum);
+            }
           }
-        }
         return running;
       });
   for (auto [place, sum] : llvm::zip_equal(places, partial))
@@ -272,7 +348,9 @@ void StreamingTask::attendToTile() {
   b.repeat(b.index(blockRows), [&](Val row) { computeWeights(row); });
 
   b.repeat(strips, [&](Val strip) {
-    (masks + strip * wordBytes).store(getValueMask(firstKey + strip * lanes));
+    Val mask = getValueMask(firstKey + strip * lanes);
+    for (int64_t half : llvm::seq(halves))
+      getMask(strip, half).store(takeHalf([&](int64_t) { return mask; }, half));
   });
   bool scalesEachStep = bool(problem.values.getForm().scale);
   if (!scalesEachStep)
@@ -280,7 +358,7 @@ void StreamingTask::attendToTile() {
   b.repeat(b.index(problem.panel.values.getSteps()), [&](Val step) {
     if (scalesEachStep)
       packWeights(step);
-    for (int64_t word = 0; word < problem.values.getCodeWords();
+    for (int64_t word = 0; word < problem.values.getCodeWords() / halves;
          word += valueWords)
       weighValues(step, word);
   });
@@ -288,10 +366,10 @@ void StreamingTask::attendToTile() {
 
 /// A column's partial sums are adjacent, so adding neighbours finishes them.
 Val StreamingTask::reduceSums(Val row, Val column) const {
-  int64_t packing = problem.values.getPacking();
+  int64_t columnsPerWord = halves * halves;
   std::deque<Val> parts;
-  for (int64_t word : llvm::seq(lanes / packing))
-    parts.push_back(load(getSums(row, column / packing + word)));
+  for (int64_t word : llvm::seq(lanes / columnsPerWord))
+    parts.push_back(load(getSums(row, column / columnsPerWord + word)));
   for (; parts.size() > 1; parts.erase(parts.begin(), parts.begin() + 2)) {
     auto pick = [&](int64_t parity) {
       return b.emit<vector::ShuffleOp>(
