@@ -9,6 +9,7 @@
 #include "BQToVector/AttentionTask.h"
 #include "BQToVector/Exponential.h"
 #include "BQToVector/Transpose.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::bq;
