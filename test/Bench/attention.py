@@ -6,7 +6,7 @@ import json
 import math
 import subprocess
 
-QUICK = ["--ops=attention", "--ggml=none", "--rotate=1", "--rounds=1", "--threads=2"]
+QUICK = ["--ops=attention", "--ggml=none", "--rotate=1", "--rounds=1", "--threads=1"]
 
 
 def run(*flags):
