@@ -23,8 +23,11 @@ static bool needsCheck(Operation *op) {
   // The verifier has checked static shapes.
   if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
     return linalgOp.hasDynamicShape();
-  return isa<memref::CastOp, memref::CopyOp, memref::ExpandShapeOp,
-             memref::SubViewOp>(op);
+  // Upstream's check would divide by a static size of zero.
+  if (auto expand = dyn_cast<memref::ExpandShapeOp>(op))
+    return !expand.getSrcType().hasStaticShape() ||
+           !expand.getResultType().hasStaticShape();
+  return isa<memref::CastOp, memref::CopyOp, memref::SubViewOp>(op);
 }
 
 /// Names no file, so that a library does not depend on where its source lay.

@@ -162,15 +162,21 @@ def check_dynamic_scales(machine):
 
 
 def check_tensors(machine):
-    batch = "tensor<?x?x1x8xf32>"
+    batch, none, some = "tensor<?x?x1x8xf32>", "tensor<0x1x8xf32>", "tensor<3x1x8xf32>"
     text = f"""func.func @attend(%q: {batch}, %k: {batch}, %v: {batch}) -> {batch} {{
   %out = bq.attention %q, %k, %v causal : {batch}, {batch}, {batch} -> {batch}
   return %out : {batch}
+}}
+func.func @empty(%none: {none}, %some: {some}) -> ({none}, {some}) {{
+  %a = bq.attention %none, %some, %some : {none}, {some}, {some} -> {none}
+  %b = bq.attention %some, %none, %none : {some}, {none}, {none} -> {some}
+  return %a, %b : {none}, {some}
 }}"""
     x = gaussian(rng, 2, 40, 1, 8)
     with machine.load(text) as library:
         assert library.attend(x[:0], x[:0], x[:0]).shape == (0, 40, 1, 8)
         assert not library.attend(x, x[:, :0], x[:, :0]).any()
+        assert not library.empty(x[0, :0], x[0, :3])[1].any()
         # The first queries come before every key.
         expected = [attend(row, row[:9], row[:9], causal=True)[0] for row in x]
         actual = library.attend(x, x[:, :9], x[:, :9])
