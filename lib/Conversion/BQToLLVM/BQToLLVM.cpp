@@ -209,9 +209,10 @@ Value RuntimeLowering::getArenaVariable() {
 LogicalResult RuntimeLowering::lower(ArenaViewOp op) {
   MemRefType type = op.getType();
   auto offset = int64_t(op.getOffset());
-  if (type.getNumElements() > getArenaBytes() - offset)
+  int64_t bytes = type.getNumElements() * (type.getElementTypeBitWidth() / 8);
+  if (bytes > getArenaBytes() - offset)
     return op.emitOpError()
-           << "takes " << type.getNumElements() << " bytes at offset " << offset
+           << "takes " << bytes << " bytes at offset " << offset
            << ", but the arena has " << getArenaBytes();
 
   moveTo(op);

@@ -27,10 +27,11 @@ Value ByteLowering::getBytes(TypedValue<QuantizedType> value) {
       .getResult(0);
 }
 
-Value ByteLowering::getArenaView(Operation *op, QuantizedType type,
-                                 int64_t offset) {
-  return ArenaViewOp::create(builder, op->getLoc(),
-                             getBufferType(getByteType(type)), offset);
+Value ByteLowering::getArenaView(Operation *op, Type type, int64_t offset) {
+  if (auto quantized = dyn_cast<QuantizedType>(type))
+    type = getByteType(quantized);
+  return ArenaViewOp::create(builder, op->getLoc(), getBufferType(type),
+                             offset);
 }
 
 /// Gives text as a `memref<?xi8>`.
@@ -182,7 +183,8 @@ Value ByteLowering::lowerAny(Operation *op) {
             getArenaView(op, load.getType(), load.getOffsetAttr().getInt()));
       })
       .Case([&](ArenaStoreOp store) {
-        Value source = toBuffer(getBytes(store.getValue()));
+        auto weights = dyn_cast<TypedValue<QuantizedType>>(store.getValue());
+        Value source = toBuffer(weights ? getBytes(weights) : store.getValue());
         memref::CopyOp::create(builder, op->getLoc(), source,
                                getArenaView(op, store.getValue().getType(),
                                             store.getOffsetAttr().getInt()));

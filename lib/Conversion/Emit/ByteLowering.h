@@ -57,7 +57,7 @@ private:
   void requireIndicesBelow(Value indices, int64_t limit, const Twine &what);
   Value mergeExperts(TypedValue<RankedTensorType> tensor);
   Value restoreExperts(Value matrix, RankedTensorType type);
-  Value getArenaView(Operation *op, QuantizedType type, int64_t offset);
+  Value getArenaView(Operation *op, Type type, int64_t offset);
   Value getString(Location location, StringRef text);
   void retypeValues();
 };

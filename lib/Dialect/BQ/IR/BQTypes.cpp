@@ -38,6 +38,11 @@ QuantizedType QuantizedType::withPacking(bool packed) const {
              getExperts());
 }
 
+QuantizedType QuantizedType::withFormat(FormatAttr format) const {
+  return get(getContext(), getRows(), getColumns(), format, getPacked(),
+             getExperts());
+}
+
 LogicalResult
 QuantizedType::verify(function_ref<InFlightDiagnostic()> emitError,
                       int64_t rows, int64_t columns, FormatAttr format, bool,

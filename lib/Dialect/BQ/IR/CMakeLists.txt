@@ -3,6 +3,7 @@ bq_add_library(BQDialect
   BQCacheOps.cpp
   BQDialect.cpp
   BQOps.cpp
+  BQScaleOps.cpp
   BQTypes.cpp
   FormatFacts.cpp
   FormatParser.cpp

@@ -4,6 +4,7 @@
 
 #include "FormatSyntax.h"
 #include "bq/Dialect/BQ/IR/FormatFacts.h"
+#include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/BitVector.h"
@@ -346,4 +347,26 @@ Expected<Transcoding> Transcoding::getLossless(FormatAttr source,
                            span.writes, facts, span.targetBytes))
       return error;
   return span;
+}
+
+ExprAttr bq::getRepeatedValue(FormatAttr format, int64_t elements) {
+  return repeat(format.getValue(), format, elements);
+}
+
+FormatAttr bq::getElementFormat(FormatAttr format) {
+  if (format.getElements() == 1)
+    return format;
+  MLIRContext *context = format.getContext();
+  auto fields = llvm::filter_to_vector(format.getValue().getPostOrder(),
+                                       std::mem_fn(&ExprAttr::isField));
+  if (fields.size() == 1 && fields[0].getImmediate() <= 8) {
+    ExprAttr zero = ExprAttr::getInteger(context, 0);
+    ExprAttr value = rewrite(format.getValue(), [&](ExprAttr, ExprAttr expr) {
+      return expr.isField() ? expr.withOperands(zero) : expr;
+    });
+    if (!llvm::is_contained(value.getPostOrder(), ExprAttr::getIndex(context)))
+      return FormatAttr::get(context, 1, 1, value, {});
+  }
+  return FormatRegistry::getBuiltin(context).getPlain(
+      Float32Type::get(context));
 }

@@ -13,6 +13,19 @@ def BQ_Precision : I32EnumAttr<"Precision", "the precision of activations", [
   let cppNamespace = "::mlir::bq";
 }
 
+def BQ_ScaleKind : I32EnumAttr<"ScaleKind", "what a factor does", [
+    I32EnumAttrCase<"Times", 0, "times">,
+    I32EnumAttrCase<"Over", 1, "over">,
+    I32EnumAttrCase<"Minus", 2, "minus">]> {
+  let cppNamespace = "::mlir::bq";
+}
+
+def BQ_Axis : I32EnumAttr<"MatrixAxis", "an axis of a matrix", [
+    I32EnumAttrCase<"Rows", 0, "rows">,
+    I32EnumAttrCase<"Columns", 1, "columns">]> {
+  let cppNamespace = "::mlir::bq";
+}
+
 def BQ_ExprAttr : AttrDef<BQ_Dialect, "Expr"> {
   let attrName = "bq.expr";
   let summary = "A node of a format's expression";

@@ -234,10 +234,13 @@ def BQ_PackOp : BQ_Op<"pack", [Pure,
 
 include "bq/Dialect/BQ/IR/BQEncodingOps.td"
 include "bq/Dialect/BQ/IR/BQCacheOps.td"
+include "bq/Dialect/BQ/IR/BQScaleOps.td"
 
 //===----------------------------------------------------------------------===//
 // The weight arena
 //===----------------------------------------------------------------------===//
+
+defvar BQ_ArenaType = AnyTypeOf<[BQ_QuantizedType, StaticShapeTensorOf<[F32]>]>;
 
 def BQ_ArenaStoreOp : BQ_Op<"arena.store", [MemoryEffects<[MemWrite]>]> {
   let summary = "Saves a tensor in the weight arena";
@@ -254,7 +257,7 @@ def BQ_ArenaStoreOp : BQ_Op<"arena.store", [MemoryEffects<[MemWrite]>]> {
 
     - (C1) The op is in `@bq.initialize`.
   }];
-  let arguments = (ins BQ_QuantizedType:$value, BQ_Offset:$offset);
+  let arguments = (ins BQ_ArenaType:$value, BQ_Offset:$offset);
   let assemblyFormat = "$value `at` $offset attr-dict `:` qualified(type($value))";
   let hasVerifier = 1;
 }
@@ -267,12 +270,12 @@ def BQ_ArenaLoadOp : BQ_Op<"arena.load", [Pure]> {
     ```
   }];
   let arguments = (ins BQ_Offset:$offset);
-  let results = (outs BQ_QuantizedType:$result);
+  let results = (outs BQ_ArenaType:$result);
   let assemblyFormat = "`at` $offset attr-dict `:` qualified(type($result))";
 }
 
 def BQ_ArenaViewOp : BQ_Op<"arena.view", [Pure]> {
-  let summary = "Gives bytes of the weight arena as a buffer";
+  let summary = "Gives part of the weight arena as a buffer";
   let description = [{
     What `bq.arena.load` and `bq.arena.store` lower to. The buffer is never
     freed.
@@ -286,7 +289,7 @@ def BQ_ArenaViewOp : BQ_Op<"arena.view", [Pure]> {
     - (C1) The result has a static shape and the identity layout.
   }];
   let arguments = (ins BQ_Offset:$offset);
-  let results = (outs MemRefOf<[I8]>:$result);
+  let results = (outs MemRefOf<[I8, F32]>:$result);
   let assemblyFormat = "`at` $offset attr-dict `:` type($result)";
   let hasVerifier = 1;
 }

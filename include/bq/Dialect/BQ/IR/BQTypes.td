@@ -41,6 +41,7 @@ def BQ_QuantizedType : TypeDef<BQ_Dialect, "Quantized"> {
     /// The size of a row as files store it.
     int64_t getRowBytes() const;
     QuantizedType withPacking(bool packed) const;
+    QuantizedType withFormat(FormatAttr format) const;
   }];
 }
 

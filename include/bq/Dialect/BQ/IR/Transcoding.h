@@ -45,6 +45,13 @@ struct Transcoding {
   std::vector<Write> writes;
 };
 
+/// A format with blocks of one element, to which `format` converts without
+/// loss: a byte that holds the code, if `format` is bare codes, or else f32.
+FormatAttr getElementFormat(FormatAttr format);
+
+/// Restates a format's value for a run of its blocks, `elements` long.
+ExprAttr getRepeatedValue(FormatAttr format, int64_t elements);
+
 } // namespace mlir::bq
 
 #endif // BQ_DIALECT_BQ_IR_TRANSCODING_H
