@@ -263,6 +263,11 @@ FloatForm FloatForm::get(const PackedLayout &layout, bool inBF16) {
   return {terms[0].scale, terms[0].code.toFloat()};
 }
 
+bool bq::hasBF16Codes(const PackedLayout &layout) {
+  return isExactInBF16(FloatForm::get(layout, /*inBF16=*/true).code,
+                       FormatFacts(kStepColumns));
+}
+
 Precision bq::getCodePrecision(const PackedLayout &layout) {
   if (!llvm::errorToBool(IntegerForm::get(layout).takeError()))
     return Precision::Int8;

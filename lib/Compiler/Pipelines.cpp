@@ -46,6 +46,7 @@ void bq::buildHoistingPipeline(OpPassManager &pm,
   pm.addPass(createRaiseAttentionPass());
   pm.addPass(createFuseAttentionPass());
   pm.addPass(createRoundActivationsPass({options.activations}));
+  pm.addPass(createLowerScalesPass());
   pm.addPass(createDecomposePass());
   pm.addPass(createConvertElementwiseToLinalgPass());
   addCleanup(pm);

@@ -6,10 +6,13 @@ bq_add_library(BQTransforms
   FoldAttentionScales.cpp
   FuseAttention.cpp
   HoistWeights.cpp
+  LowerScales.cpp
   PackWeights.cpp
   RaiseAttention.cpp
   RaiseMatmul.cpp
   RoundActivations.cpp
+  ScaledFormat.cpp
   SplitAttention.cpp
+  WeightOnly.cpp
   WeightView.cpp
   LINK BQAnalysis)

@@ -1,10 +1,14 @@
 //===- HoistWeights.cpp - Prepares weights once ---------------------------===//
 
+#include "WeightOnly.h"
 #include "bq/Analysis/PackedLayout.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
 
 namespace mlir::bq {
 #define GEN_PASS_DEF_HOISTWEIGHTSPASS
@@ -16,7 +20,7 @@ using namespace mlir::bq;
 
 namespace {
 
-/// Builds the initializer, one distinct tensor at a time.
+/// Builds the initializer.
 class Arena {
 public:
   explicit Arena(ModuleOp module) : builder(module.getContext()) {
@@ -28,20 +32,17 @@ public:
     builder.setInsertionPoint(func::ReturnOp::create(builder, module.getLoc()));
   }
 
-  /// Returns the offset at which the initializer leaves `value`.
-  int64_t add(TypedValue<QuantizedType> value);
+  /// Returns the offsets at which the initializer leaves `values`. Those that
+  /// are computed alike share one.
+  SmallVector<int64_t> store(ArrayRef<Value> values);
 
 private:
   Value recompute(Value value);
-  int64_t getBytes(QuantizedType type);
+  int64_t getBytes(Type type);
 
-  OpBuilder builder;
+  IRRewriter builder;
   func::FuncOp initializer;
-  int64_t size = 0;
-  /// Keyed by an op's name, attributes, result type and operand, of which a
-  /// hoisted op has at most one.
-  DenseMap<std::tuple<OperationName, Attribute, Type, Value>, Value> computed;
-  DenseMap<Value, int64_t> offsets;
+  IRMapping copies;
   DenseMap<QuantizedType, int64_t> packedBytes;
 };
 
@@ -51,36 +52,19 @@ struct HoistWeights : bq::impl::HoistWeightsPassBase<HoistWeights> {
 
 } // namespace
 
-static bool isWeightOnly(Operation *op) {
-  if (isa_and_present<FromBytesOp, PackOp, DequantizeOp, QuantizeOp, ConvertOp>(
-          op))
-    return isWeightOnly(op->getOperand(0).getDefiningOp());
-  return op && (isa<WeightOp>(op) || op->hasTrait<OpTrait::ConstantLike>());
-}
-
-/// Whether a use of a weight-only value remains after hoisting. Decoded weights
-/// are too large to keep, so their op moves only for the sake of its users.
-static bool isRunTimeUse(OpOperand &use) {
-  Operation *user = use.getOwner();
-  if (isa<DequantizeOp>(user))
-    return user->use_empty() || llvm::any_of(user->getUses(), isRunTimeUse);
-  return !isa<PackOp, QuantizeOp, ConvertOp>(user);
-}
-
 Value Arena::recompute(Value value) {
-  Operation *op = value.getDefiningOp();
-  IRMapping mapping;
-  Value operand;
-  if (op->getNumOperands() != 0)
-    mapping.map(op->getOperand(0), operand = recompute(op->getOperand(0)));
-  Value &result = computed[{op->getName(), op->getAttrDictionary(),
-                            value.getType(), operand}];
-  if (!result)
-    result = builder.clone(*op, mapping)->getResult(0);
-  return result;
+  if (!copies.contains(value)) {
+    for (Value input : getInputs(value.getDefiningOp()))
+      recompute(input);
+    builder.clone(*value.getDefiningOp(), copies);
+  }
+  return copies.lookup(value);
 }
 
-int64_t Arena::getBytes(QuantizedType type) {
+int64_t Arena::getBytes(Type stored) {
+  auto type = dyn_cast<QuantizedType>(stored);
+  if (!type)
+    return cast<ShapedType>(stored).getNumElements() * int64_t(sizeof(float));
   // The reference lowering leaves even packed tensors in file layout.
   int64_t fileBytes = type.getRows() * type.getRowBytes();
   if (!type.getPacked())
@@ -92,16 +76,39 @@ int64_t Arena::getBytes(QuantizedType type) {
   return bytes;
 }
 
-int64_t Arena::add(TypedValue<QuantizedType> value) {
+SmallVector<int64_t> Arena::store(ArrayRef<Value> values) {
+  auto stores = llvm::map_to_vector(values, [&](Value value) {
+    return ArenaStoreOp::create(builder, value.getLoc(), recompute(value), 0);
+  });
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(builder, dominance, initializer);
+
   constexpr int64_t kCacheLine = 64;
-  Value copy = recompute(value);
-  auto [entry, isNew] = offsets.try_emplace(copy, size);
-  if (isNew) {
-    ArenaStoreOp::create(builder, value.getLoc(), copy, size);
-    size += int64_t(llvm::alignTo(getBytes(value.getType()), kCacheLine));
-    initializer->setAttr(kArenaBytesAttrName, builder.getI64IntegerAttr(size));
-  }
-  return entry->second;
+  int64_t size = 0;
+  DenseMap<Value, int64_t> known;
+  auto offsets = llvm::map_to_vector(stores, [&](ArenaStoreOp op) {
+    auto [entry, isNew] = known.try_emplace(op.getValue(), size);
+    if (isNew) {
+      op.setOffset(size);
+      size +=
+          int64_t(llvm::alignTo(getBytes(op.getValue().getType()), kCacheLine));
+    } else {
+      op.erase();
+    }
+    return entry->second;
+  });
+  initializer->setAttr(kArenaBytesAttrName, builder.getI64IntegerAttr(size));
+  return offsets;
+}
+
+/// Decoded weights are too large to keep, but vectors, such as scales, are not.
+static bool isWorthStoring(Value value, const WeightOnlyOps &weightOnly) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (!type)
+    return isa<QuantizedType>(value.getType());
+  return type.getRank() <= 1 && type.hasStaticShape() &&
+         type.getElementType().isF32() && !type.getEncoding() &&
+         weightOnly.dependsOnFile(value.getDefiningOp());
 }
 
 void HoistWeights::runOnOperation() {
@@ -109,31 +116,35 @@ void HoistWeights::runOnOperation() {
   if (module.lookupSymbol(kInitializerName))
     return;
 
-  SmallVector<Operation *> weightOps;
-  module.walk([&](Operation *op) {
-    if (isa_and_present<BQDialect>(op->getDialect()) && isWeightOnly(op) &&
-        !(isa<DequantizeOp>(op) && op->use_empty()))
-      weightOps.push_back(op);
-  });
+  // An op stays if something that stays needs a result that is not stored.
+  WeightOnlyOps weightOnly(module);
+  SetVector<Operation *> leaving;
+  auto stays = [&](Operation *user) {
+    while (user && !leaving.contains(user))
+      user = user->getParentOp();
+    return !user;
+  };
+  SmallVector<Value> stored;
+  for (Operation *op : llvm::reverse(weightOnly.getOps())) {
+    auto needed = llvm::filter_to_vector(op->getResults(), [&](Value result) {
+      return llvm::any_of(result.getUsers(), stays);
+    });
+    if (llvm::all_of(needed, [&](Value result) {
+          return isWorthStoring(result, weightOnly);
+        })) {
+      leaving.insert(op);
+      llvm::append_range(stored, needed);
+    }
+  }
+  std::reverse(stored.begin(), stored.end());
 
-  // The initializer copies the ops as they are, before any operand changes.
-  std::optional<Arena> arena;
-  SmallVector<std::pair<Value, int64_t>> hoisted;
-  for (Operation *op : weightOps) {
-    auto value = dyn_cast<TypedValue<QuantizedType>>(Value(op->getResult(0)));
-    if (!value || llvm::none_of(value.getUses(), isRunTimeUse))
-      continue;
-    if (!arena)
-      arena.emplace(module);
-    hoisted.emplace_back(value, arena->add(value));
-  }
-  for (auto [value, offset] : hoisted) {
-    OpBuilder builder(value.getDefiningOp());
-    value.replaceUsesWithIf(
-        ArenaLoadOp::create(builder, value.getLoc(), value.getType(), offset),
-        isRunTimeUse);
-  }
-  for (Operation *op : llvm::reverse(weightOps))
-    if (op->use_empty())
-      op->erase();
+  if (!stored.empty())
+    for (auto [value, offset] :
+         llvm::zip_equal(stored, Arena(module).store(stored))) {
+      OpBuilder builder(value.getDefiningOp());
+      value.replaceAllUsesWith(ArenaLoadOp::create(builder, value.getLoc(),
+                                                   value.getType(), offset));
+    }
+  for (Operation *op : leaving)
+    op->erase();
 }

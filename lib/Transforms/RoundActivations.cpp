@@ -1,5 +1,6 @@
 //===- RoundActivations.cpp - Opts products in to less precision ----------===//
 
+#include "ScaledFormat.h"
 #include "bq/Analysis/NormalForm.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Transforms/Passes.h"
@@ -42,10 +43,10 @@ struct RoundActivations : bq::impl::RoundActivationsPassBase<RoundActivations> {
       if (!isa<MatmulOp, ExpertMatmulOp>(op))
         return;
       Value input = op->getOperand(0);
-      Precision precision =
-          choose(cast<QuantizedType>(op->getOperand(1).getType()).getFormat());
+      Precision precision = choose(getCodeFormat(op->getOperand(1)));
       if (precision == Precision::F32 ||
-          input.getDefiningOp<RoundActivationsOp>())
+          input.getDefiningOp<RoundActivationsOp>() ||
+          (!requested && input.getDefiningOp<FakeQuantizeOp>()))
         return;
       OpBuilder builder(op);
       op->setOperand(0, RoundActivationsOp::create(builder, op->getLoc(), input,

@@ -58,6 +58,9 @@ struct FloatForm {
   ExprAttr code;
 };
 
+/// Whether a product in bf16 would round none of the format's values.
+bool hasBF16Codes(const PackedLayout &layout);
+
 /// The narrowest precision that holds the format's codes exactly.
 Precision getCodePrecision(const PackedLayout &layout);
 

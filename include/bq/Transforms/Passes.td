@@ -92,6 +92,21 @@ def SplitAttentionPass : Pass<"bq-split-attention"> {
   ]);
 }
 
+def LowerScalesPass : Pass<"bq-lower-scales"> {
+  let summary = "Store scaled tensors as block formats";
+  let description = [{
+    Turns each chain of `bq.scale` into a `bq.interleave` of its codes and
+    factors, in a format that this pass declares, so the ordinary kernels serve
+    it. Rows that are not whole blocks are padded, and so are the activations.
+    Run `--bq-canonicalize-scales` first: any chain lowers correctly, but only
+    canonical ones are compact.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::bq::BQDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
 def RoundActivationsPass : Pass<"bq-round-activations"> {
   let summary = "Round the input of each matmul to a narrower precision";
   let description = [{
@@ -101,7 +116,8 @@ def RoundActivationsPass : Pass<"bq-round-activations"> {
     `--bq-round-activations=type=int8`.
 
     `auto` chooses per matmul: `int8` for weights with integer codes, `bf16`
-    for weights whose codes bf16 holds exactly, and `f32` otherwise.
+    for weights whose codes bf16 holds exactly, and `f32` otherwise. It looks
+    through `bq.scale`, and leaves the result of a `bq.fake_quantize` alone.
 
     Unless the type is `f32`, each `bq.attention` that states no products gets
     `products bf16`.
@@ -125,9 +141,10 @@ def PackWeightsPass : Pass<"bq-pack-weights"> {
 def HoistWeightsPass : Pass<"bq-hoist-weights", "::mlir::ModuleOp"> {
   let summary = "Move weight-only computation into an initializer";
   let description = [{
-    Quantized tensors that depend only on files and constants are computed once
-    by `@bq.initialize`, which stores them in the weight arena. Their uses
-    become `bq.arena.load`. Equal tensors share one copy across functions. A
+    Quantized tensors that depend only on files and constants, through any ops
+    without effects, are computed once by `@bq.initialize`, which stores them in
+    the weight arena. So are f32 vectors that come from files, such as scales.
+    Their uses become `bq.arena.load`. Equal tensors share one copy across functions. A
     module without such tensors gets no initializer.
   }];
   let dependentDialects = [

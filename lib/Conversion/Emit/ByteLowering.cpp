@@ -4,6 +4,9 @@
 
 #include "Emit/CacheLowering.h"
 #include "Emit/Elementwise.h"
+#include "Emit/Encoding.h"
+#include "Emit/FileBlockReader.h"
+#include "Emit/Interleave.h"
 #include "Emit/Numbers.h"
 #include "Emit/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -98,6 +101,43 @@ Value ByteLowering::lower(RoundActivationsOp op) {
       });
 }
 
+Value ByteLowering::lower(FakeQuantizeOp op) {
+  if (op->use_empty())
+    return nullptr;
+  FormatAttr format = op.getFormat();
+  FormatFacts facts(format.getElements());
+  return emitMatrix(
+      builder, op.getLoc(),
+      tensor::getMixedSize(builder, op.getLoc(), op.getInput(), 0),
+      op.getType().getDimSize(1), [&](Emitter &b, Val row, Val column) {
+        Val scale = b.wrap(op.getScale());
+        Val x = emitExtract(op.getInput(), row, column) / scale;
+        SmallVector<Val> words =
+            transcodeWords(Transcoding::getQuantizing(format), x.as(b.i32));
+        FileBlockReader reader(
+            facts, b.index(0), /*unitBytes=*/4, int64_t(words.size()),
+            [&](Val word) { return words[*getConstantIntValue(Value(word))]; });
+        return reader.emit(format.getValue(), {}) * scale;
+      });
+}
+
+Value ByteLowering::lower(InterleaveOp op) {
+  SmallVector<Value> buffers{toBuffer(getBytes(op.getCodes()))};
+  for (Value grid : op.getGrids())
+    buffers.push_back(toBuffer(grid));
+  buffers.push_back(memref::AllocOp::create(
+      builder, op.getLoc(), getBufferType(getByteType(op.getType()))));
+
+  StringAttr &callee =
+      interleavers[{builder.getFunctionType(op.getOperandTypes(), op.getType()),
+                    op->getAttrDictionary()}];
+  if (!callee)
+    callee =
+        symbols.insert(createInterleaver(op, ValueRange(buffers).getTypes()));
+  func::CallOp::create(builder, op.getLoc(), callee, TypeRange(), buffers);
+  return toTensor(buffers.back());
+}
+
 void ByteLowering::requireSameRows(Value lhs, Value rhs, const Twine &message) {
   Location location = builder.getInsertionPoint()->getLoc();
   auto getRows = [&](Value tensor) {
@@ -149,8 +189,8 @@ Value ByteLowering::restoreExperts(Value matrix, RankedTensorType type) {
 
 Value ByteLowering::lowerAny(Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<WeightOp, PackOp, MatmulOp, RoundActivationsOp>(
-          [&](auto typed) { return lower(typed); })
+      .Case<WeightOp, PackOp, MatmulOp, RoundActivationsOp, FakeQuantizeOp,
+            InterleaveOp>([&](auto typed) { return lower(typed); })
       .Case([&](DequantizeOp dequantize) {
         return restoreExperts(lower(dequantize), dequantize.getType());
       })
@@ -178,6 +218,7 @@ Value ByteLowering::lowerAny(Operation *op) {
                          convert.getTranscoding());
       })
       .Case([](FromBytesOp fromBytes) { return fromBytes.getBytes(); })
+      .Case([&](ToBytesOp toBytes) { return getBytes(toBytes.getInput()); })
       .Case([&](ArenaLoadOp load) {
         return toTensor(
             getArenaView(op, load.getType(), load.getOffsetAttr().getInt()));

@@ -54,12 +54,17 @@ private:
   Value lowerAny(Operation *op);
   Value lower(WeightOp op);
   Value lower(RoundActivationsOp op);
+  Value lower(FakeQuantizeOp op);
+  Value lower(InterleaveOp op);
   void requireIndicesBelow(Value indices, int64_t limit, const Twine &what);
   Value mergeExperts(TypedValue<RankedTensorType> tensor);
   Value restoreExperts(Value matrix, RankedTensorType type);
   Value getArenaView(Operation *op, Type type, int64_t offset);
   Value getString(Location location, StringRef text);
   void retypeValues();
+
+  /// By the types and attributes of the op.
+  DenseMap<std::pair<Type, Attribute>, StringAttr> interleavers;
 };
 
 } // namespace mlir::bq

@@ -8,6 +8,7 @@ bq_add_library(BQEmit
   Encoding.cpp
   ExprEmitter.cpp
   FileBlockReader.cpp
+  Interleave.cpp
   Numbers.cpp
   Rounding.cpp
   LINK BQDialect)

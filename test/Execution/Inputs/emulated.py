@@ -1,11 +1,9 @@
-"""Usage: emulated.py TARGET CC QEMU. Runs every GGUF format under an emulator.
+"""Usage: emulated.py TARGET CC QEMU. Runs every kind of kernel under an emulator.
 
 CC and QEMU are the commands that build and run a program for the target.
 """
 
 import contextlib
-import math
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -13,7 +11,10 @@ from pathlib import Path
 
 import numpy as np
 from checks import check_non_finite, check_outliers
-from contract import assert_product, assert_same_bits, gaussian
+from contract import assert_product, assert_rounded_product, assert_same_bits, gaussian
+from encoders import ENCODERS, hard_blocks
+from library import Machine
+from random_format import RandomFormat
 from weights import FORMATS, Type, block_elements, moderate, write_gguf
 
 # Float products differ between formats only in the decoding, which dequantize
@@ -27,44 +28,49 @@ STRESSED = [Type.Q4_0, Type.Q8_0, Type.Q6_K, Type.BF16]
 # Each streaming tile, and staged tiles with every kind of remainder.
 BATCHES = [1, 2, 3, 5, 7]
 
+QUANTIZE = """
+func.func @quantize{index}(%x: tensor<{shape}xf32>) -> !bq.tensor<{shape}, {format}> {{
+  %w = bq.quantize %x : tensor<{shape}xf32> -> !bq.tensor<{shape}, {format}>
+  return %w : !bq.tensor<{shape}, {format}>
+}}
+"""
+LAYER = """
+!w = !bq.tensor<{n}x{k}, {format}>
+!experts = !bq.tensor<2x{n}x{k}, {format}>
+func.func @embed(%w: !w, %rows: tensor<?xi32>) -> tensor<?x{k}xf32> {{
+  %e = bq.gather %w[%rows] : !w, tensor<?xi32> -> tensor<?x{k}xf32>
+  return %e : tensor<?x{k}xf32>
+}}
+func.func @route(%w: !experts, %x: tensor<?x{k}xf32>, %to: tensor<?xi32>,
+                 %residual: tensor<?x{n}xf32>) -> tensor<?x{n}xf32> {{
+  %r = bq.round_activations %x to int8 : tensor<?x{k}xf32>
+  %y = bq.expert_matmul %r, %w[%to] : tensor<?x{k}xf32>, !experts, tensor<?xi32>
+  %z = arith.addf %y, %residual : tensor<?x{n}xf32>
+  return %z : tensor<?x{n}xf32>
+}}
+"""
+
 
 class EmulatedKernels:
-    """Stands in for `Kernels`, with serve_kernels.c at the other end of a pipe."""
+    """Stands in for `Kernels`."""
 
-    def __init__(self, server):
-        self.server = server
-
-    def run(self, operation, weight, x, shape):
-        size = math.prod(shape)
-        request = f"k_{operation}_{weight.name} {len(x)} {x.size} {size}\n"
-        self.server.stdin.write(request.encode() + x.tobytes())
-        self.server.stdin.flush()
-        reply = self.server.stdout.read(4 * size)
-        assert len(reply) == 4 * size, f"{operation} of {weight.name} died"
-        return np.frombuffer(reply, np.float32).reshape(shape)
+    def __init__(self, library):
+        self.library = library
 
     def dequantize(self, weight):
-        return self.run("dequantize", weight, np.empty(0), weight.values.shape)
+        return getattr(self.library, "dequantize_" + weight.name)()
 
     def matmul(self, weight, x):
-        return self.run("matmul", weight, x, (len(x), len(weight.values)))
+        return getattr(self.library, "matmul_" + weight.name)(x)
 
 
 @contextlib.contextmanager
-def emulate(weights, precision, target, cc, qemu):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        source = write_gguf(folder / "model.gguf", weights)
-        library, program = folder / "k.so", folder / "serve"
-        flags = [f"--target={target}", f"--activations={precision}", "--no-thread-pool"]
-        subprocess.run(["bq-compile", source, *flags, "-o", library], check=True)
-        server = Path(__file__).with_name("serve_kernels.c")
-        build = [*shlex.split(cc), "-I", folder, server, library, "-o", program]
-        subprocess.run(build, check=True)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with subprocess.Popen([*shlex.split(qemu), program], **pipes) as process:
-            yield EmulatedKernels(process)
-        assert process.returncode == 0
+def emulate(machine, weights, precision):
+    with tempfile.TemporaryDirectory() as folder:
+        source = write_gguf(Path(folder) / "model.gguf", weights)
+        command = ["bq-import", source, "--kernels", f"--activations={precision}"]
+        with machine.load(subprocess.check_output(command, text=True)) as library:
+            yield EmulatedKernels(library)
 
 
 def check(kernels, weight, precision, rng):
@@ -81,8 +87,7 @@ def check(kernels, weight, precision, rng):
         check_non_finite(kernels, weight, precision, rng)
 
 
-def main(*commands):
-    rng = np.random.default_rng(0)
+def check_gguf_formats(machine, rng):
     for precision, kinds in CASES.items():
         weights = []
         for kind in kinds:
@@ -92,9 +97,49 @@ def main(*commands):
                 77 if elements == 1 else elements * (3 if elements < 128 else 2),
             )
             weights.append(moderate(kind.name, kind, shape, rng))
-        with emulate(weights, precision, *commands) as kernels:
+        with emulate(machine, weights, precision) as kernels:
             for weight in weights:
                 check(kernels, weight, precision, rng)
+
+
+def check_encoders(machine, rng):
+    inputs = [hard_blocks(elements, rng) for elements, _ in ENCODERS.values()]
+    text = "".join(
+        QUANTIZE.format(index=index, shape="{}x{}".format(*x.shape), format=name)
+        for index, (name, x) in enumerate(zip(ENCODERS, inputs, strict=True))
+    )
+    with machine.load(text) as library:
+        for index, (name, (_, encode)) in enumerate(ENCODERS.items()):
+            found = getattr(library, f"quantize{index}")(inputs[index])
+            np.testing.assert_array_equal(found, encode(inputs[index]), name)
+
+
+def check_random_format(machine, rng):
+    """Gathers rows, and multiplies by experts with an epilogue."""
+    declaration = RandomFormat(rng)
+    n, k = 19, declaration.elements * max(2, 100 // declaration.elements)
+    blocks = declaration.draw_blocks(2 * n * k // declaration.elements, moderate=True)
+    data, w = blocks.reshape(2 * n, -1), declaration.decode(blocks).reshape(2, n, k)
+    x, to = gaussian(rng, 14, k), rng.permutation(14) % 4 // 3
+    with machine.load(LAYER.format(n=n, k=k, format=declaration)) as library:
+        rows = rng.integers(n, size=5)
+        assert_same_bits(library.embed(data[:n], rows), w[0, rows], str(declaration))
+        y = library.route(data, x, to, np.zeros((14, n)))
+        for expert in 0, 1:
+            routed = to == expert
+            assert_rounded_product(
+                y[routed], x[routed], w[expert], "int8", str(declaration)
+            )
+        residual = gaussian(rng, 14, n)
+        assert_same_bits(library.route(data, x, to, residual), y + residual, "epilogue")
+
+
+def main(*commands):
+    machine, rng = Machine(*commands), np.random.default_rng(0)
+    check_gguf_formats(machine, rng)
+    check_encoders(machine, rng)
+    for seed in 1, 2:
+        check_random_format(machine, np.random.default_rng(seed))
 
 
 main(*sys.argv[1:])

@@ -1,0 +1,270 @@
+//===- LowerScales.cpp - Stores scaled tensors as block formats -----------===//
+
+#include "ScaledFormat.h"
+#include "bq/Analysis/NormalForm.h"
+#include "bq/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::bq {
+#define GEN_PASS_DEF_LOWERSCALESPASS
+#include "bq/Transforms/Passes.h.inc"
+} // namespace mlir::bq
+
+using namespace mlir;
+using namespace mlir::bq;
+
+//===----------------------------------------------------------------------===//
+// Builtin tensors
+//===----------------------------------------------------------------------===//
+
+static Value reshape(ImplicitLocOpBuilder &b, Value tensor,
+                     ArrayRef<int64_t> shape) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  if (type.getShape() == shape)
+    return tensor;
+  return tensor::ReshapeOp::create(
+      b, type.clone(shape), tensor,
+      arith::ConstantOp::create(b, b.getI64TensorAttr(shape)));
+}
+
+static Value slice(ImplicitLocOpBuilder &b, Value tensor,
+                   ArrayRef<int64_t> offsets, ArrayRef<OpFoldResult> sizes) {
+  return tensor::ExtractSliceOp::create(
+      b, tensor, getAsIndexOpFoldResult(b.getContext(), offsets), sizes,
+      SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
+}
+
+static Value keepColumns(ImplicitLocOpBuilder &b, Value tensor,
+                         int64_t columns) {
+  if (cast<ShapedType>(tensor.getType()).getShape().back() == columns)
+    return tensor;
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(b, b.getLoc(), tensor);
+  sizes.back() = b.getIndexAttr(columns);
+  return slice(b, tensor, SmallVector<int64_t>(sizes.size()), sizes);
+}
+
+/// Picks `indices` along one dimension of a static tensor.
+static Value pick(ImplicitLocOpBuilder &b, Value tensor, unsigned dim,
+                  ArrayRef<int32_t> indices) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  auto shape = llvm::to_vector(type.getShape());
+  shape[dim] = int64_t(indices.size());
+  Value empty = tensor::EmptyOp::create(b, shape, type.getElementType());
+  Value list = arith::ConstantOp::create(b, b.getI32TensorAttr(indices));
+  AffineMap all = b.getMultiDimIdentityMap(shape.size());
+  return linalg::GenericOp::create(
+             b, empty.getType(), list, empty, {all.getSubMap(dim), all},
+             SmallVector(shape.size(), utils::IteratorType::parallel),
+             [&](OpBuilder &, Location, ValueRange elements) {
+               SmallVector<Value> place;
+               for (unsigned axis : llvm::seq(shape.size()))
+                 place.push_back(linalg::IndexOp::create(b, axis));
+               place[dim] =
+                   arith::IndexCastOp::create(b, b.getIndexType(), elements[0]);
+               linalg::YieldOp::create(
+                   b, Value(tensor::ExtractOp::create(b, tensor, place)));
+             })
+      .getResult(0);
+}
+
+//===----------------------------------------------------------------------===//
+// Scales
+//===----------------------------------------------------------------------===//
+
+static Value getGrid(ImplicitLocOpBuilder &b, ScaleOp op) {
+  auto [rows, columns] = op.getGridShape();
+  Value grid;
+  if (op.getTransposed()) {
+    Value empty = tensor::EmptyOp::create(
+        b, ArrayRef{rows, columns}, op.getFactors().getType().getElementType());
+    grid = linalg::TransposeOp::create(
+               b, reshape(b, op.getFactors(), {columns, rows}), empty, {1, 0})
+               ->getResult(0);
+  } else {
+    grid = reshape(b, op.getFactors(), {rows, columns});
+  }
+  return op.getGroups() && columns > 1 ? pick(b, grid, 1, *op.getGroups())
+                                       : grid;
+}
+
+static Value interleave(ImplicitLocOpBuilder &b, const ScaledFormat &scaled) {
+  SmallVector<Value> grids;
+  SmallVector<int64_t> heights, widths;
+  for (auto [op, height, width] : scaled.grids) {
+    grids.push_back(getGrid(b, op));
+    heights.push_back(height);
+    widths.push_back(width);
+  }
+  return InterleaveOp::create(b, scaled.type, scaled.codes, grids, heights,
+                              widths);
+}
+
+/// Zeros change neither a product nor the scale of a rounded block.
+static Value padActivations(ImplicitLocOpBuilder &b, Value input,
+                            int64_t columns) {
+  auto type = cast<RankedTensorType>(input.getType());
+  if (type.getDimSize(1) == columns)
+    return input;
+  if (auto rounding = input.getDefiningOp<RoundActivationsOp>())
+    return RoundActivationsOp::create(
+        b, padActivations(b, rounding.getInput(), columns),
+        rounding.getPrecision());
+  Value zero =
+      arith::ConstantOp::create(b, b.getZeroAttr(type.getElementType()));
+  OpFoldResult none = b.getIndexAttr(0);
+  return tensor::PadOp::create(
+      b, type.clone({type.getDimSize(0), columns}), input, {none, none},
+      {none, b.getIndexAttr(columns - type.getDimSize(1))}, zero);
+}
+
+/// Makes a user of a scaled tensor read `stored`, whose rows may be longer.
+static void redirect(OpOperand &use, TypedValue<QuantizedType> stored) {
+  Operation *user = use.getOwner();
+  ImplicitLocOpBuilder b(user->getLoc(), user);
+  auto type = cast<QuantizedType>(use.get().getType());
+  int64_t padded = stored.getType().getColumns();
+  if (isa<MatmulOp, ExpertMatmulOp>(user)) {
+    user->setOperand(0, padActivations(b, user->getOperand(0), padded));
+    use.set(stored);
+  } else if (isa<DequantizeOp, GatherOp>(user)) {
+    use.set(stored);
+    auto result = cast<ShapedType>(user->getResult(0).getType());
+    auto shape = llvm::to_vector(result.getShape());
+    shape.back() = padded;
+    Operation *wider = b.clone(*user);
+    wider->getResult(0).setType(result.clone(shape));
+    user->getResult(0).replaceAllUsesWith(
+        keepColumns(b, wider->getResult(0), type.getColumns()));
+    user->erase();
+  } else {
+    use.set(QuantizeOp::create(
+        b, type,
+        keepColumns(b, DequantizeOp::create(b, stored), type.getColumns())));
+  }
+}
+
+/// The rest of a chain is lowered first, so each remaining user ends one.
+static LogicalResult lower(ScaleOp op) {
+  if (!op->use_empty()) {
+    FailureOr<ScaledFormat> scaled = ScaledFormat::get(op);
+    if (failed(scaled))
+      return failure();
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    auto stored = cast<TypedValue<QuantizedType>>(interleave(b, *scaled));
+    while (!op->use_empty())
+      redirect(*op->use_begin(), stored);
+  }
+  op.erase();
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Rearrangements
+//===----------------------------------------------------------------------===//
+
+static Value getBytesIn(ImplicitLocOpBuilder &b, FormatAttr format,
+                        Value weights) {
+  auto type = cast<QuantizedType>(weights.getType());
+  if (type.getFormat() != format)
+    weights = ConvertOp::create(b, type.withFormat(format), weights);
+  return b.createOrFold<ToBytesOp>(weights);
+}
+
+static Value rearrangeBytes(ImplicitLocOpBuilder &b, Operation *op) {
+  auto type = cast<QuantizedType>(op->getResult(0).getType());
+  FormatAttr format = type.getFormat();
+  auto inputs = llvm::map_to_vector(op->getOperands(), [&](Value input) {
+    return getBytesIn(b, format, input);
+  });
+  if (auto part = dyn_cast<SliceOp>(op))
+    return slice(
+        b, inputs[0],
+        {int64_t(part.getRow()),
+         int64_t(part.getColumn()) / format.getElements() * format.getBytes()},
+        {b.getIndexAttr(type.getRows()), b.getIndexAttr(type.getRowBytes())});
+  auto take = dyn_cast<TakeOp>(op);
+  if (!take)
+    return tensor::ConcatOp::create(b, 0, inputs);
+  if (take.getAxis() == MatrixAxis::Rows)
+    return pick(b, inputs[0], 0, take.getIndices());
+  SmallVector<int32_t> bytes;
+  for (int32_t column : take.getIndices())
+    llvm::append_range(bytes,
+                       llvm::seq<int32_t>(column * format.getBytes(),
+                                          (column + 1) * format.getBytes()));
+  return pick(b, inputs[0], 1, bytes);
+}
+
+//===----------------------------------------------------------------------===//
+// Static rounding of activations
+//===----------------------------------------------------------------------===//
+
+/// Applies `Op` to each element and a scalar, as an epilogue can.
+template <typename Op>
+static Value applyScalar(ImplicitLocOpBuilder &b, Value matrix, Value scalar) {
+  Value empty = tensor::EmptyOp::create(
+      b, tensor::getMixedSizes(b, b.getLoc(), matrix), b.getF32Type());
+  Value factor = tensor::FromElementsOp::create(
+      b, RankedTensorType::get({}, b.getF32Type()), scalar);
+  AffineMap all = b.getMultiDimIdentityMap(2);
+  return linalg::GenericOp::create(
+             b, matrix.getType(), {matrix, factor}, empty,
+             {all, AffineMap::get(2, 0, b.getContext()), all},
+             SmallVector(2, utils::IteratorType::parallel),
+             [&](OpBuilder &, Location, ValueRange elements) {
+               linalg::YieldOp::create(
+                   b, Value(Op::create(b, elements[0], elements[1])));
+             })
+      .getResult(0);
+}
+
+/// If bf16 holds the codes of both operands, a matmul multiplies those, and the
+/// activations' scale moves into its epilogue.
+static void multiplyCodes(MatmulOp op) {
+  auto rounding = op.getInput().getDefiningOp<FakeQuantizeOp>();
+  if (!rounding)
+    return;
+  PackedLayout activations(rounding.getFormat());
+  if (!hasBF16Codes(activations) ||
+      FloatForm::get(activations, /*inBF16=*/true).scale ||
+      !hasBF16Codes(PackedLayout(op.getWeights().getType().getFormat())))
+    return;
+
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value codes = FakeQuantizeOp::create(
+      b,
+      applyScalar<arith::DivFOp>(b, rounding.getInput(), rounding.getScale()),
+      rounding.getFormat(), arith::ConstantOp::create(b, b.getF32FloatAttr(1)));
+  Value product =
+      MatmulOp::create(b, RoundActivationsOp::create(b, codes, Precision::BF16),
+                       op.getWeights());
+  op.replaceAllUsesWith(
+      applyScalar<arith::MulFOp>(b, product, rounding.getScale()));
+  op.erase();
+}
+
+namespace {
+struct LowerScales : bq::impl::LowerScalesPassBase<LowerScales> {
+  void runOnOperation() override {
+    SmallVector<ScaleOp> scales;
+    getOperation()->walk([&](ScaleOp op) { scales.push_back(op); });
+    for (ScaleOp op : llvm::reverse(scales))
+      if (failed(lower(op)))
+        return signalPassFailure();
+
+    getOperation()->walk([](Operation *op) {
+      if (auto matmul = dyn_cast<MatmulOp>(op))
+        return multiplyCodes(matmul);
+      if (!isa<ConcatOp, SliceOp, TakeOp>(op))
+        return;
+      ImplicitLocOpBuilder b(op->getLoc(), op);
+      op->replaceAllUsesWith(FromBytesOp::create(b, op->getResult(0).getType(),
+                                                 rearrangeBytes(b, op)));
+      op->erase();
+    });
+  }
+};
+} // namespace
