@@ -246,25 +246,31 @@ static void multiplyCodes(MatmulOp op) {
   op.erase();
 }
 
+LogicalResult bq::lowerScales(Operation *root) {
+  SmallVector<ScaleOp> scales;
+  root->walk([&](ScaleOp op) { scales.push_back(op); });
+  for (ScaleOp op : llvm::reverse(scales))
+    if (failed(lower(op)))
+      return failure();
+
+  root->walk([](Operation *op) {
+    if (auto matmul = dyn_cast<MatmulOp>(op))
+      return multiplyCodes(matmul);
+    if (!isa<ConcatOp, SliceOp, TakeOp>(op))
+      return;
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    op->replaceAllUsesWith(FromBytesOp::create(b, op->getResult(0).getType(),
+                                               rearrangeBytes(b, op)));
+    op->erase();
+  });
+  return success();
+}
+
 namespace {
 struct LowerScales : bq::impl::LowerScalesPassBase<LowerScales> {
   void runOnOperation() override {
-    SmallVector<ScaleOp> scales;
-    getOperation()->walk([&](ScaleOp op) { scales.push_back(op); });
-    for (ScaleOp op : llvm::reverse(scales))
-      if (failed(lower(op)))
-        return signalPassFailure();
-
-    getOperation()->walk([](Operation *op) {
-      if (auto matmul = dyn_cast<MatmulOp>(op))
-        return multiplyCodes(matmul);
-      if (!isa<ConcatOp, SliceOp, TakeOp>(op))
-        return;
-      ImplicitLocOpBuilder b(op->getLoc(), op);
-      op->replaceAllUsesWith(FromBytesOp::create(b, op->getResult(0).getType(),
-                                                 rearrangeBytes(b, op)));
-      op->erase();
-    });
+    if (failed(lowerScales(getOperation())))
+      signalPassFailure();
   }
 };
 } // namespace

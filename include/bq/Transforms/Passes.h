@@ -11,6 +11,9 @@ namespace mlir::bq {
 #define GEN_PASS_REGISTRATION
 #include "bq/Transforms/Passes.h.inc"
 
+/// Does what `--bq-lower-scales` does.
+LogicalResult lowerScales(Operation *root);
+
 } // namespace mlir::bq
 
 #endif // BQ_TRANSFORMS_PASSES_H

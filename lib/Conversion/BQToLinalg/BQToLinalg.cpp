@@ -75,7 +75,10 @@ private:
 };
 
 struct BQToLinalg : bq::impl::BQToLinalgPassBase<BQToLinalg> {
-  void runOnOperation() override { ReferenceLowering(getOperation()).run(); }
+  void runOnOperation() override {
+    if (failed(ReferenceLowering(getOperation()).run()))
+      signalPassFailure();
+  }
 };
 
 } // namespace

@@ -249,5 +249,6 @@ void BQToVector::runOnOperation() {
     emitError(getOperation().getLoc()) << toString(cpu.takeError());
     return signalPassFailure();
   }
-  VectorLowering(getOperation(), *VectorIsa::get(*cpu)).run();
+  if (failed(VectorLowering(getOperation(), *VectorIsa::get(*cpu)).run()))
+    signalPassFailure();
 }

@@ -9,6 +9,7 @@
 #include "Emit/Interleave.h"
 #include "Emit/Numbers.h"
 #include "Emit/Rounding.h"
+#include "bq/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -252,7 +253,9 @@ void ByteLowering::retypeValues() {
   });
 }
 
-void ByteLowering::run() {
+LogicalResult ByteLowering::run() {
+  if (failed(lowerScales(module)))
+    return failure();
   lowerCacheOps(symbols, getCacheKernels());
 
   SmallVector<Operation *> ops;
@@ -276,4 +279,5 @@ void ByteLowering::run() {
     op->erase();
   }
   retypeValues();
+  return success();
 }

@@ -19,7 +19,7 @@ public:
       : module(module), symbols(module), builder(module.getContext()) {}
   virtual ~ByteLowering() = default;
 
-  void run();
+  LogicalResult run();
 
 protected:
   virtual RankedTensorType getByteType(QuantizedType type);

@@ -11,4 +11,4 @@ bq_add_library(BQEmit
   Interleave.cpp
   Numbers.cpp
   Rounding.cpp
-  LINK BQDialect)
+  LINK BQTransforms)
