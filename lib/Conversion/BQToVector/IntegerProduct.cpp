@@ -58,7 +58,9 @@ private:
   }
 
   // The operands are the quads of bytes, the scales, and any offsets.
-  static int64_t getScaleOperand(int64_t group) { return kQuads + group; }
+  int64_t getScaleOperand(int64_t group) const {
+    return kQuads * isa.planByteDot(form.maxByte).operandsPerWord + group;
+  }
   int64_t getOffsetOperand(int64_t group) const {
     return getScaleOperand(groups) + group;
   }
@@ -132,12 +134,13 @@ static Val decodeScaledQuad(const IntegerForm &form, StepReader &reader,
 
 WeightOperands IntegerProduct::decode(StepReader &reader) const {
   return [this, &reader](int64_t operand) {
-    if (operand < kQuads)
+    if (operand < getScaleOperand(0))
       return isa.arrangeBytes(
           [&](int64_t quad) { return decodeScaledQuad(form, reader, quad); },
           operand, form.maxByte);
     bool isScale = operand < getOffsetOperand(0);
-    int64_t group = operand - (isScale ? kQuads : getOffsetOperand(0));
+    int64_t group =
+        operand - (isScale ? getScaleOperand(0) : getOffsetOperand(0));
     return reader
         .evaluate(isScale ? form.scale : form.offset, group * form.groupSize)
         .as(reader.getEmitter().i32);

@@ -45,15 +45,26 @@ Val VectorIsa::dotBytes(Val sum, ArrayRef<Val> weights,
   return sum;
 }
 
+Val VectorIsa::arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t operand,
+                            int64_t maxByte) const {
+  ByteDotPlan plan = planByteDot(maxByte);
+  Val word = bytes(operand / plan.operandsPerWord);
+  return word ^ word.like(double(plan.bias * 0x01010101));
+}
+
 void VectorIsa::dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const {
   Emitter &b = dots.front().getEmitter();
-  int64_t run = std::min(planByteDot(tile.maxByte).wordsPerCall, tile.quads);
+  ByteDotPlan plan = planByteDot(tile.maxByte);
+  int64_t run = std::min(plan.wordsPerCall, tile.quads);
   for (int64_t first = tile.firstQuad; first < tile.firstQuad + tile.quads;
        first += run) {
     auto quads = llvm::seq(first, first + run);
     SmallVector<SmallVector<Val>> weights;
     for (const WeightOperands &strip : tile.strips)
-      weights.push_back(llvm::map_to_vector(quads, std::cref(strip)));
+      weights.push_back(
+          llvm::map_to_vector(llvm::seq(first * plan.operandsPerWord,
+                                        (first + run) * plan.operandsPerWord),
+                              std::cref(strip)));
     Val *dot = dots.begin();
     for (Address record : tile.records) {
       auto activations = llvm::map_to_vector(quads, [&](int64_t quad) {

@@ -38,6 +38,8 @@ struct ByteDotPlan {
   /// What `arrangeBytes` subtracts from each weight: 0, or 128 for a signed
   /// one.
   int64_t bias = 0;
+  /// How many adjacent operands stand for each word of bytes.
+  int64_t operandsPerWord = 1;
 };
 
 /// Gives a step's weight operands by number. Each is a word.
@@ -84,13 +86,10 @@ public:
   /// its activation bytes, which range from -127 to 127.
   virtual Val dotBytes(Val sum, ArrayRef<Val> weights,
                        ArrayRef<Val> activations, int64_t maxByte) const;
-  /// Returns the operand that `dotTile` takes in place of a word of `bytes`.
+  /// Returns an operand that `dotTile` takes in place of the words of `bytes`.
   /// Work done here is shared by all the tiles that use staged weights.
-  virtual Val arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t quad,
-                           int64_t maxByte) const {
-    Val word = bytes(quad);
-    return word ^ word.like(double(planByteDot(maxByte).bias * 0x01010101));
-  }
+  virtual Val arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t operand,
+                           int64_t maxByte) const;
   /// Adds the products to `dots[token * strips.size() + strip]`.
   virtual void dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const;
 

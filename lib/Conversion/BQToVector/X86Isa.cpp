@@ -38,6 +38,9 @@ public:
   Val dotBytes(Val sum, ArrayRef<Val> weights, ArrayRef<Val> activations,
                int64_t maxByte) const override;
 
+  Val arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t operand,
+                   int64_t maxByte) const override;
+
   bool hasBF16Dot() const override { return bf16; }
   Val packBF16(Val low, Val high) const override;
   Val dotBF16(Val sum, Val weights, Val activations) const override;
@@ -52,8 +55,6 @@ public:
   Val lookupWords(DenseElementsAttr table, Val indices) const override;
 
 private:
-  Val multiplyBytePairs(Val weights, Val activations, int64_t maxByte) const;
-
   bool wide, vnni, vbmi, bf16;
 };
 
@@ -100,24 +101,20 @@ ByteDotPlan X86Isa::planByteDot(int64_t maxByte) const {
     return {};
   int64_t pairs = countPairsThatFit(maxByte);
   if (pairs == 0)
-    return {.wordsPerCall = 1, .bias = 128};
+    return {.wordsPerCall = 1, .bias = 128, .operandsPerWord = 2};
   return {.wordsPerCall = int64_t(llvm::bit_floor(uint64_t(pairs)))};
 }
 
-Val X86Isa::multiplyBytePairs(Val weights, Val activations,
-                              int64_t maxByte) const {
-  Emitter &b = weights.getEmitter();
-  Val lhs = weights.as(b.i8), rhs = activations.as(b.i8);
-  if (countPairsThatFit(maxByte) == 0) {
-    // Centred weights have magnitudes of at most 128, which do fit. Their
-    // signs move to the activations.
-    Val centred = lhs, zero = lhs.like(0);
-    lhs = select(centred < zero, zero - centred, centred);
-    rhs = wide ? select(centred < zero, zero - rhs, rhs)
-               : call("avx2.psign.b", rhs, {rhs, centred});
-  }
-  return call(wide ? "avx512.pmaddubs.w.512" : "avx2.pmadd.ub.sw",
-              weights.as(b.i16), {lhs, rhs});
+/// Centred weights have magnitudes of at most 128, which do fit. Those are a
+/// second operand, and the signs of the first move to the activations.
+Val X86Isa::arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t operand,
+                         int64_t maxByte) const {
+  Val word = VectorIsa::arrangeBytes(bytes, operand, maxByte);
+  if (operand % planByteDot(maxByte).operandsPerWord == 0)
+    return word;
+  Emitter &b = word.getEmitter();
+  Val centred = word.as(b.i8);
+  return select(centred < 0, centred.like(0) - centred, centred).as(b.i32);
 }
 
 Val X86Isa::dotBytes(Val sum, ArrayRef<Val> weights, ArrayRef<Val> activations,
@@ -127,8 +124,18 @@ Val X86Isa::dotBytes(Val sum, ArrayRef<Val> weights, ArrayRef<Val> activations,
     return call(wide ? "avx512.vpdpbusd.512" : "avx512.vpdpbusd.256", sum,
                 {sum, weights[0].as(b.i8), activations[0].as(b.i8)});
   Val pairs = sum.as(b.i16).like(0);
-  for (auto [weight, activation] : llvm::zip_equal(weights, activations))
-    pairs = pairs + multiplyBytePairs(weight, activation, maxByte);
+  auto add = [&](Val lhs, Val rhs) {
+    pairs = pairs + call(wide ? "avx512.pmaddubs.w.512" : "avx2.pmadd.ub.sw",
+                         pairs, {lhs.as(b.i8), rhs.as(b.i8)});
+  };
+  if (countPairsThatFit(maxByte) == 0) {
+    Val signs = weights[0].as(b.i8), rhs = activations[0].as(b.i8);
+    add(weights[1], wide ? select(signs < 0, rhs.like(0) - rhs, rhs)
+                         : call("avx2.psign.b", rhs, {rhs, signs}));
+  } else {
+    for (auto [weight, activation] : llvm::zip_equal(weights, activations))
+      add(weight, activation);
+  }
   return sum + call(wide ? "avx512.pmaddw.d.512" : "avx2.pmadd.wd", sum,
                     {pairs, pairs.like(1)});
 }
