@@ -25,14 +25,20 @@ namespace {
 
 /// The keys, or the values, of one head in one panel.
 struct Slice {
-  Val getRow(Val lane) const { return laneZeroRow + lane * heads; }
+  Val getRow(Val lane) const { return firstRow + lane * heads + head; }
+  /// Goes through the rows of the next panel in order, as this one's are read.
+  Val getRowAhead(Val lane) const {
+    return firstRow + (head + heads) * kPanelRows + lane;
+  }
 
   const PanelPart &part;
   Address panel;
   /// The lanes that the op touches.
   Val begin, end;
   Matrix rows;
-  Val laneZeroRow;
+  /// The row of the first head of lane zero.
+  Val firstRow;
+  Val head;
   int64_t heads;
   /// May be null.
   Val staticScale;
@@ -72,17 +78,18 @@ void SliceWriter::scaleRow(const Slice &slice, Val lane) const {
   Address row = floats + lane * (storage.getPaddedSize() * 4);
   Val steps = b.index(slice.part.getSteps());
   Val zeros = b.constant(b.i32, 0).broadcast(kStepColumns);
-  Val greatest =
-      b.loop(b.index(0), steps, 1, zeros,
-             [&](Val step, Emitter::Carried soFar) -> Emitter::Carried {
-               Val column = step * kStepColumns;
-               Val x = widenToF32(
-                   slice.rows.load(slice.getRow(lane), column, kStepColumns));
-               if (slice.staticScale)
-                 x = x / slice.staticScale;
-               (row + step * kStepBytes).store(x);
-               return {max(soFar[0], getMagnitudeBits(x))};
-             })[0];
+  Val greatest = b.loop(
+      b.index(0), steps, 1, zeros,
+      [&](Val step, Emitter::Carried soFar) -> Emitter::Carried {
+        Val column = step * kStepColumns;
+        slice.rows.prefetch(slice.getRowAhead(lane), column, kStepColumns);
+        Val x = widenToF32(
+            slice.rows.load(slice.getRow(lane), column, kStepColumns));
+        if (slice.staticScale)
+          x = x / slice.staticScale;
+        (row + step * kStepBytes).store(x);
+        return {max(soFar[0], getMagnitudeBits(x))};
+      })[0];
   b.loop(steps, b.index(storage.getPaddedSize() / kStepColumns), 1,
          [&](Val step) { (row + step * kStepBytes).store(zeros); });
   if (!storage.getScaled())
@@ -208,7 +215,7 @@ forEachSlice(const CachePanel &layout, const CacheTransfer &transfer,
       Matrix rows = getHeadRows(b, outside.elements);
       b.repeat(select(begin < end, b.index(heads), b.index(0)), [&](Val head) {
         visit({*side.first, layout.locate(cache, span.sequence, head, panel),
-               begin, end, rows, firstRow + head, heads,
+               begin, end, rows, firstRow, head, heads,
                outside.scales
                    ? b.emit<memref::LoadOp>(outside.scales, Value(head))
                    : Val()});

@@ -83,3 +83,12 @@ void Matrix::store(Val row, Val column, Val values) const {
   else
     vector::StoreOp::create(b, values, buffer, ValueRange{row, column});
 }
+
+void Matrix::prefetch(Val row, Val column, int64_t length) const {
+  int64_t perLine = kCacheLine * 8 / getElementType().getIntOrFloatBitWidth();
+  for (int64_t next = 0; next < length; next += perLine)
+    memref::PrefetchOp::create(row.getEmitter(), buffer,
+                               ValueRange{row, column + next},
+                               /*isWrite=*/false, /*localityHint=*/2,
+                               /*isDataCache=*/true);
+}

@@ -43,6 +43,8 @@ struct Matrix {
   /// A 1-D buffer is read with a null `row`.
   Val load(Val row, Val column, int64_t length) const;
   void store(Val row, Val column, Val values) const;
+  /// Brings elements, which need not exist, into the second-level cache.
+  void prefetch(Val row, Val column, int64_t length) const;
 
   Value buffer;
 };
