@@ -117,6 +117,16 @@ Val VectorIsa::lookupBytes(ArrayRef<uint8_t> table, Val indices,
 
 Val VectorIsa::spreadBits(Val word, std::array<int64_t, 4> shifts,
                           int64_t width, int64_t position) const {
+  if (llvm::all_equal(shifts)) {
+    Emitter &b = word.getEmitter();
+    Val bytes = moveBits(word, shifts[0], position,
+                         int64_t(llvm::maxUIntN(width)) << position)
+                    .as(b.i8);
+    auto lowest =
+        llvm::map_to_vector(llvm::seq(getLanes() * 4),
+                            [](int64_t byte) { return byte - byte % 4; });
+    return b.emit<vector::ShuffleOp>(bytes, bytes, lowest).as(b.i32);
+  }
   Val result = word.like(0);
   for (auto [byte, shift] : llvm::enumerate(shifts)) {
     int64_t to = int64_t(byte) * 8 + position;
@@ -135,14 +145,17 @@ Val bq::lookupEachLane(DenseElementsAttr table, ArrayRef<Val> indices) {
       entries);
 }
 
-/// Where LLVM avoids gather instructions, it computes a vector of 64-bit
-/// addresses and then takes that apart. Taking the indices apart is faster.
+/// Where LLVM avoids gather instructions, it takes a vector of addresses apart
+/// lane by lane. Indices leave the vector faster, two at a time.
 Val VectorIsa::lookupWords(DenseElementsAttr table, Val indices) const {
   Emitter &b = indices.getEmitter();
   if (hasGather())
     return b.lookup(table, indices);
+  auto mask = int64_t(llvm::PowerOf2Ceil(table.getNumElements()) - 1);
+  Val pairs = indices.as(b.getI64Type());
   return lookupEachLane(
       table, llvm::map_to_vector(llvm::seq(getLanes()), [&](int64_t lane) {
-        return b.emit<vector::ExtractOp>(indices, lane);
+        return b.emit<vector::ExtractOp>(pairs, lane / 2) >> lane % 2 * 32 &
+               mask;
       }));
 }
