@@ -40,7 +40,7 @@ constexpr uint64_t kDefaultAlignment = 32;
 constexpr uint64_t kMaxNameBytes = 65535;
 constexpr unsigned kMaxArrayDepth = 16;
 
-struct Value {
+struct GgufValue {
   ValueType type;
   StringRef bytes;
 };
@@ -52,7 +52,7 @@ static uint64_t getLeastBytes(ValueType type) {
 }
 
 /// Returns nothing unless `value` is an integer and not negative.
-static std::optional<uint64_t> getUnsigned(Value value) {
+static std::optional<uint64_t> getUnsigned(GgufValue value) {
   using enum ValueType;
   bool isSigned = is_contained({I8, I16, I32, I64}, value.type);
   if (!isSigned && !is_contained({U8, U16, U32, U64}, value.type))
@@ -96,7 +96,7 @@ private:
   GgufFile &file;
   StringRef contents;
   StringRef rest;
-  DenseMap<StringRef, Value> metadata;
+  DenseMap<StringRef, GgufValue> metadata;
   /// The key or tensor being read, if any, which a fault names.
   StringRef subjectKind;
   std::optional<StringRef> subject;
@@ -194,7 +194,7 @@ void GgufFile::Parser::readEntry() {
   ValueType type = readValueType();
   StringRef start = rest;
   skipValues(type, /*count=*/1, /*depth=*/0);
-  if (!metadata.try_emplace(key, Value{type, start.drop_back(rest.size())})
+  if (!metadata.try_emplace(key, GgufValue{type, start.drop_back(rest.size())})
            .second)
     fail("appears twice");
 }

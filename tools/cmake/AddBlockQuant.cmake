@@ -21,6 +21,12 @@ endif()
 
 add_custom_target(bq-generated)
 
+# MLIR's headers are two thirds of the time that a source takes to compile.
+file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
+add_library(BQPrecompiled OBJECT ${CMAKE_CURRENT_BINARY_DIR}/Precompiled.cpp)
+target_link_libraries(BQPrecompiled PRIVATE BQSettings)
+target_precompile_headers(BQPrecompiled PRIVATE ${CMAKE_CURRENT_LIST_DIR}/Precompiled.h)
+
 # bq_tablegen(<input.td> <output> <mlir-tblgen flag>...)
 function(bq_tablegen input output)
   set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})
@@ -55,6 +61,7 @@ function(bq_add_library name)
   cmake_parse_arguments(ARG "" "" LINK ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC BQSettings ${ARG_LINK})
+  target_precompile_headers(${name} REUSE_FROM BQPrecompiled)
   add_dependencies(${name} bq-generated)
 endfunction()
 
