@@ -11,7 +11,8 @@ bq_add_library(BQPipelines
   Passes/SetTarget.cpp
   Pipelines.cpp
   Registration.cpp
-  LINK BQDialect BQTarget BQToLinalg BQToLLVM BQToVector BQTransforms)
+  LINK BQDialect BQQuantToBQ BQTarget BQToLinalg BQToLLVM BQToVector
+    BQTransforms)
 
 bq_add_library(BQCompiler
   CodeGen.cpp

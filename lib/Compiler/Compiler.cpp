@@ -194,7 +194,8 @@ llvm::Error Compilation::writeOutputs(std::string code) {
 
 LogicalResult Compilation::run() {
   if (failed(chooseCpu()) || failed(verifyOutputName()) ||
-      failed(describeInterface()) || failed(runPipeline(buildHoistingPipeline)))
+      failed(runPipeline(buildQuantPipeline)) || failed(describeInterface()) ||
+      failed(runPipeline(buildHoistingPipeline)))
     return failure();
   // Packing reads every weight, so whatever can fail sooner goes first.
   Initializer initializer(module);

@@ -23,6 +23,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/Quant/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -34,6 +35,13 @@ using namespace mlir::bq;
 static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createCSEPass());
+}
+
+void bq::buildQuantPipeline(OpPassManager &pm, const PipelineOptions &) {
+  // Upstream's passes fold away a rounding, so ours comes first.
+  pm.addPass(createQuantToBQPass());
+  pm.addPass(quant::createStripFuncQuantTypes());
+  pm.addNestedPass<func::FuncOp>(quant::createLowerQuantOps());
 }
 
 void bq::buildHoistingPipeline(OpPassManager &pm,
@@ -138,6 +146,7 @@ void bq::registerPipelines() {
       [](OpPassManager &pm, const ToLLVMFlags &flags) {
         PipelineOptions options{flags.target, /*library=*/false,
                                 flags.activations};
+        buildQuantPipeline(pm, options);
         buildHoistingPipeline(pm, options);
         buildLoweringPipeline(pm, options);
       });

@@ -1,5 +1,6 @@
 include_directories(.)
 add_subdirectory(Emit)
+add_subdirectory(QuantToBQ)
 add_subdirectory(BQToLinalg)
 add_subdirectory(BQToVector)
 add_subdirectory(BQToLLVM)

@@ -31,11 +31,14 @@ struct PipelineOptions {
   std::string activations = "f32";
 };
 
-/// The first half of `bq-to-llvm`, after which `@bq.initialize` holds all that
-/// reads files.
+/// The start of `bq-to-llvm`, which lowers upstream's `quant`. After it,
+/// functions have the types that their callers see.
+void buildQuantPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// The middle, after which `@bq.initialize` holds all that reads files.
 void buildHoistingPipeline(OpPassManager &pm, const PipelineOptions &options);
 
-/// The second half, which ends in the LLVM dialect.
+/// The rest, which ends in the LLVM dialect.
 void buildLoweringPipeline(OpPassManager &pm, const PipelineOptions &options);
 
 void registerPipelines();

@@ -11,6 +11,21 @@ defvar BQ_LoweredDialects = [
   "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
 ];
 
+def QuantToBQPass : Pass<"convert-quant-to-bq"> {
+  let summary = "Turn casts of upstream's uniform types into scaled weights";
+  let description = [{
+    A `quant.dcast` of a static matrix of 2- to 8-bit codes becomes a
+    `bq.dequantize` of `bq.scale` ops, with its rows along the dimension that a
+    contraction sums. A per-tensor `quant.qcast` of activations that is cast
+    straight back becomes a `bq.fake_quantize`. Other casts are left for
+    `--lower-quant-ops`. [Scales](Scales.md#from-upstream-quant) has the details.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::bq::BQDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
 def BQToLinalgPass : Pass<"bq-to-linalg", "::mlir::ModuleOp"> {
   let summary = "Lower to upstream linalg, following each declaration";
   let description = [{

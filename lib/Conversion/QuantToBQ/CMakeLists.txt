@@ -1,0 +1,1 @@
+bq_add_library(BQQuantToBQ QuantToBQ.cpp LINK BQDialect)
