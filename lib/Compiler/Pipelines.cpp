@@ -53,6 +53,7 @@ void bq::buildHoistingPipeline(OpPassManager &pm,
   pm.addPass(createRaiseMatmulPass());
   pm.addPass(createRaiseAttentionPass());
   pm.addPass(createFuseAttentionPass());
+  pm.addPass(createCanonicalizeScalesPass());
   pm.addPass(createRoundActivationsPass({options.activations}));
   pm.addPass(createLowerScalesPass());
   pm.addPass(createDecomposePass());

@@ -1,16 +1,24 @@
 bq_add_library(BQTransforms
   BindWeights.cpp
+  CanonicalizeScales.cpp
   CausalMask.cpp
+  CoarsenScales.cpp
+  Codebook.cpp
   Element.cpp
   Factors.cpp
   FoldAttentionScales.cpp
   FuseAttention.cpp
   HoistWeights.cpp
+  JoinScales.cpp
   LowerScales.cpp
   PackWeights.cpp
   RaiseAttention.cpp
   RaiseMatmul.cpp
+  Rearrange.cpp
   RoundActivations.cpp
+  ScaleChain.cpp
+  ScaleChainPatterns.cpp
+  ScaleUserPatterns.cpp
   ScaledFormat.cpp
   SplitAttention.cpp
   WeightOnly.cpp

@@ -1,5 +1,6 @@
 //===- LowerScales.cpp - Stores scaled tensors as block formats -----------===//
 
+#include "ScalePatterns.h"
 #include "ScaledFormat.h"
 #include "bq/Analysis/NormalForm.h"
 #include "bq/Transforms/Passes.h"
@@ -256,11 +257,14 @@ LogicalResult bq::lowerScales(Operation *root) {
   root->walk([](Operation *op) {
     if (auto matmul = dyn_cast<MatmulOp>(op))
       return multiplyCodes(matmul);
-    if (!isa<ConcatOp, SliceOp, TakeOp>(op))
+    if (!isa<ConcatOp, KVScalesOp, SliceOp, TakeOp>(op))
       return;
     ImplicitLocOpBuilder b(op->getLoc(), op);
-    op->replaceAllUsesWith(FromBytesOp::create(b, op->getResult(0).getType(),
-                                               rearrangeBytes(b, op)));
+    if (auto stored = dyn_cast<KVScalesOp>(op))
+      op->replaceAllUsesWith(createKVScales(b, stored));
+    else
+      op->replaceAllUsesWith(FromBytesOp::create(b, op->getResult(0).getType(),
+                                                 rearrangeBytes(b, op)));
     op->erase();
   });
   return success();

@@ -1,5 +1,6 @@
 // RUN: bq-opt %s --bq-lower-scales --split-input-file --mlir-print-local-scope | FileCheck %s
 // RUN: bq-opt %s --bq-to-linalg --split-input-file | FileCheck %s --check-prefix=UPSTREAM
+// RUN: bq-opt %s --bq-to-vector=target=x86-64-v3 --split-input-file | FileCheck %s --check-prefix=UPSTREAM
 
 // UPSTREAM-NOT: = bq.
 
@@ -84,4 +85,16 @@ func.func @rearranged(%a: !bq.tensor<4x64, q4_0>) -> !bq.tensor<2x32, q4_0> {
   %part = bq.slice %both[2, 32] : !bq.tensor<8x64, q4_0> -> !bq.tensor<5x32, q4_0>
   %rows = bq.take %part rows [4, 0] : !bq.tensor<5x32, q4_0>
   return %rows : !bq.tensor<2x32, q4_0>
+}
+
+// -----
+
+// CHECK-LABEL: func @kv_scales
+// CHECK-NOT: bq.kv_scales
+// CHECK: %[[HEADS:.*]] = arith.extf %{{.*}} : tensor<8xbf16> to tensor<8xf32>
+// CHECK: %[[ONE:.*]] = tensor.extract %{{.*}}[] : tensor<f32>
+// CHECK: return %[[HEADS]], %[[ONE]]
+func.func @kv_scales(%keys: tensor<8x1x1xbf16>, %values: tensor<1xf32>) -> (tensor<8xf32>, f32) {
+  %k, %v = bq.kv_scales %keys, %values : tensor<8x1x1xbf16>, tensor<1xf32>
+  return %k, %v : tensor<8xf32>, f32
 }

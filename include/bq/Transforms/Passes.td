@@ -92,12 +92,46 @@ def SplitAttentionPass : Pass<"bq-split-attention"> {
   ]);
 }
 
+def CanonicalizeScalesPass : Pass<"bq-canonicalize-scales"> {
+  let summary = "Bring scaled weights to one form, without changing a bit";
+  let description = [{
+    - The factors of a `bq.scale` become a scalar, a vector with an entry for
+      each row, or an untransposed grid. Constant ones collapse as far as they
+      can, and identities vanish.
+    - `bq.kv_scales` becomes the scales that it gives.
+    - `bq.concat`, `bq.slice` and `bq.take` move onto the codes.
+    - Columns that have `groups` are sorted, and activations gathered to match.
+    - Outermost scales and divisors of whole rows move to the results of
+      `bq.matmul`, `bq.dequantize` and `bq.gather`.
+
+    The pass is idempotent. [Scales](Scales.md) has the details.
+  }];
+  let dependentDialects = BQ_TensorDialects;
+}
+
+def CoarsenScalesPass : Pass<"bq-coarsen-scales"> {
+  let summary = "Re-encode codes against one scale for each row or tensor";
+  let description = [{
+    Replaces finer scales by the greatest of them, and each code by the one that
+    is nearest to `code * scale / greatest`. This loses precision, so no
+    pipeline runs it. A remark gives the measured error if the codes and factors
+    are constants, and otherwise a bound.
+  }];
+  let options = [
+    Option<"to", "to", "std::string", [{"row"}], "row or tensor">
+  ];
+  let dependentDialects = !listconcat(BQ_TensorDialects, [
+    "::mlir::math::MathDialect"
+  ]);
+}
+
 def LowerScalesPass : Pass<"bq-lower-scales"> {
   let summary = "Store scaled tensors as block formats";
   let description = [{
     Turns each chain of `bq.scale` into a `bq.interleave` of its codes and
     factors, in a format that this pass declares, so the ordinary kernels serve
     it. Rows that are not whole blocks are padded, and so are the activations.
+    `bq.concat`, `bq.slice`, `bq.take` and `bq.kv_scales` become tensor ops.
     Run `--bq-canonicalize-scales` first: any chain lowers correctly, but only
     canonical ones are compact.
   }];
