@@ -1,5 +1,6 @@
 bq_add_library(BQAnalysis
   BitMap.cpp
+  BlockInterpreter.cpp
   CodeTable.cpp
   NormalForm.cpp
   PackedLayout.cpp

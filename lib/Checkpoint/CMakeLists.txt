@@ -1,1 +1,8 @@
-bq_add_library(BQCheckpoint FileKind.cpp GgufFile.cpp GgufShards.cpp)
+bq_add_library(BQCheckpoint
+  Errors.cpp
+  FileKind.cpp
+  GgufFile.cpp
+  GgufShards.cpp
+  Json.cpp
+  SafetensorsFile.cpp
+  SafetensorsModel.cpp)

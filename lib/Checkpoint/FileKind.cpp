@@ -35,6 +35,21 @@ FileKind mlir::bq::identifyFile(StringRef contents) {
   return isHtml(contents) ? FileKind::Html : FileKind::Unknown;
 }
 
+std::optional<StringRef> mlir::bq::explainForeignFile(StringRef contents) {
+  if (contents.empty())
+    return "the file is empty";
+  switch (identifyFile(contents)) {
+  case FileKind::LegacyGgml:
+    return "this is a GGML file from before GGUF; convert it to GGUF";
+  case FileKind::LfsPointer:
+    return "this is a Git LFS pointer, not the checkpoint; run 'git lfs pull'";
+  case FileKind::Html:
+    return "this is an HTML page, not the checkpoint; download the raw file";
+  default:
+    return std::nullopt;
+  }
+}
+
 Expected<std::unique_ptr<MemoryBuffer>> mlir::bq::mapFile(StringRef path) {
   sys::fs::file_status status;
   if (std::error_code error = sys::fs::status(path, status))

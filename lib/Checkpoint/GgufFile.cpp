@@ -4,10 +4,8 @@
 #include "bq/Checkpoint/Gguf.h"
 
 #include "llvm/ADT/DenseMap.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/Endian.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
@@ -286,42 +284,15 @@ Error GgufFile::Parser::parse() {
   return Error::success();
 }
 
-/// Says why `contents` is not GGUF, or returns nothing if it may be.
-static std::optional<StringRef> explainForeignFile(StringRef contents) {
-  if (contents.empty())
-    return "the file is empty";
-  if (StringRef("GGUF").starts_with(contents))
-    return std::nullopt;
-  switch (identifyFile(contents)) {
-  case FileKind::Gguf:
-    return std::nullopt;
-  case FileKind::LegacyGgml:
-    return "this is a GGML file from before GGUF; convert it to GGUF";
-  case FileKind::Safetensors:
-    return "safetensors files are not supported yet; convert the model to GGUF";
-  case FileKind::LfsPointer:
-    return "this is a Git LFS pointer, not the checkpoint; run 'git lfs pull'";
-  case FileKind::Html:
-    return "this is an HTML page, not the checkpoint; download the raw file";
-  case FileKind::Unknown:
-    return "not a GGUF file: it does not start with 'GGUF'";
-  }
-  llvm_unreachable("every kind is handled");
-}
-
-static Error makeFileError(StringRef path, const Twine &cause) {
-  return createStringError(path + ": " + cause);
-}
-
 Expected<GgufFile> GgufFile::open(StringRef path) {
-  if (sys::fs::is_directory(path))
-    return makeFileError(path, "Hugging Face folders are not supported yet; "
-                               "name a GGUF file");
   GgufFile file;
   if (Error error = mapFile(path).moveInto(file.buffer))
     return makeFileError(path, toString(std::move(error)));
-  if (auto cause = explainForeignFile(file.buffer->getBuffer()))
+  StringRef contents = file.buffer->getBuffer();
+  if (std::optional<StringRef> cause = explainForeignFile(contents))
     return file.error(*cause);
+  if (!StringRef("GGUF").starts_with(contents.take_front(4)))
+    return file.error("not a GGUF file: it does not start with 'GGUF'");
   if (Error error = Parser(file).parse())
     return error;
   return file;
@@ -349,14 +320,5 @@ Error GgufFile::error(const Twine &cause) const {
 }
 
 Error GgufFile::error(const GgufTensor &tensor, const Twine &cause) const {
-  return error("tensor " + quoteName(tensor.name) + ": " + cause);
-}
-
-std::string mlir::bq::quoteName(StringRef name) {
-  constexpr size_t kMaxShownBytes = 200;
-  std::string quoted = "'";
-  raw_string_ostream stream(quoted);
-  printEscapedString(name.take_front(kMaxShownBytes), stream);
-  stream << (name.size() > kMaxShownBytes ? "...'" : "'");
-  return quoted;
+  return makeTensorError(getPath(), tensor.name, cause);
 }

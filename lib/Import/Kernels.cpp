@@ -3,6 +3,7 @@
 #include "bq/Import/Kernels.h"
 
 #include "bq/Dialect/BQ/IR/BQOps.h"
+#include "bq/Import/Checkpoint.h"
 #include "bq/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -10,43 +11,78 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-using Compute = function_ref<Value(ImplicitLocOpBuilder &, Value weight,
-                                   ValueRange inputs)>;
+namespace {
 
-static void addKernel(ModuleOp module, const Twine &name,
-                      const WeightSource &source, TypeRange inputs,
-                      Compute compute) {
-  MLIRContext *context = module.getContext();
-  context->loadDialect<func::FuncDialect>();
-  auto builder = ImplicitLocOpBuilder::atBlockEnd(
-      NameLoc::get(StringAttr::get(context, source.name)), module.getBody());
-  auto function = func::FuncOp::create(builder, name.str(),
-                                       builder.getFunctionType(inputs, {}));
-  builder.setInsertionPointToStart(function.addEntryBlock());
-  Value weight = WeightOp::create(builder, source.type, source.name,
-                                  source.file, source.offset);
-  Value result = compute(builder, weight, function.getArguments());
-  func::ReturnOp::create(builder, result);
-  function.setType(builder.getFunctionType(inputs, result.getType()));
+/// Appends a function, whose result types follow from what it returns.
+struct KernelBuilder : ImplicitLocOpBuilder {
+  KernelBuilder(ModuleOp module, const Twine &name, StringRef subject,
+                TypeRange inputs = {})
+      : ImplicitLocOpBuilder(
+            NameLoc::get(StringAttr::get(module.getContext(), subject)),
+            module.getContext()) {
+    getContext()->loadDialect<func::FuncDialect>();
+    setInsertionPointToEnd(module.getBody());
+    function =
+        func::FuncOp::create(*this, name.str(), getFunctionType(inputs, {}));
+    setInsertionPointToStart(function.addEntryBlock());
+  }
+
+  void finish(ValueRange results) {
+    func::ReturnOp::create(*this, results);
+    function.setType(getFunctionType(function.getArgumentTypes(), results));
+  }
+
+  func::FuncOp function;
+};
+
+} // namespace
+
+void bq::addDequantizeKernel(ModuleOp module, const Twine &function,
+                             const Weight &weight) {
+  KernelBuilder builder(module, function, weight.name);
+  builder.finish(
+      DequantizeOp::create(builder, weight.emit(builder))->getResults());
+}
+
+LogicalResult bq::addMatmulKernel(ModuleOp module, const Twine &function,
+                                  const Weight &weight, bool roundInput) {
+  Type type = RankedTensorType::get({ShapedType::kDynamic, weight.columns},
+                                    Float32Type::get(module.getContext()));
+  KernelBuilder builder(module, function, weight.name, type);
+  Value matrix = weight.emit(builder);
+  FailureOr<Value> input =
+      weight.emitInput(builder, builder.function.getArgument(0), roundInput);
+  if (succeeded(input))
+    builder.finish(MatmulOp::create(builder, *input, matrix)->getResults());
+  return input;
+}
+
+void bq::addKVScalesKernel(ModuleOp module, const Twine &function,
+                           const KVScales &scales) {
+  KernelBuilder builder(module, function, scales.module);
+  builder.finish(scales.emit(builder));
+}
+
+static PlainWeight toWeight(const WeightSource &source) {
+  PlainWeight weight;
+  weight.name = source.name;
+  weight.file = source.file;
+  weight.offset = source.offset;
+  weight.rows = source.type.getRows();
+  weight.columns = source.type.getColumns();
+  weight.format = source.type.getFormat();
+  return weight;
 }
 
 void bq::addDequantizeKernel(ModuleOp module, const Twine &function,
                              const WeightSource &weight) {
-  addKernel(module, function, weight, {},
-            [](ImplicitLocOpBuilder &builder, Value weight, ValueRange) {
-              return DequantizeOp::create(builder, weight);
-            });
+  addDequantizeKernel(module, function, toWeight(weight));
 }
 
 void bq::addMatmulKernel(ModuleOp module, const Twine &function,
                          const WeightSource &weight) {
-  Type input =
-      RankedTensorType::get({ShapedType::kDynamic, weight.type.getColumns()},
-                            Float32Type::get(module.getContext()));
-  addKernel(module, function, weight, input,
-            [](ImplicitLocOpBuilder &builder, Value weight, ValueRange inputs) {
-              return MatmulOp::create(builder, inputs.front(), weight);
-            });
+  (void)addMatmulKernel(module, function, toWeight(weight),
+                        /*roundInput=*/false);
 }
 
 LogicalResult bq::roundActivations(ModuleOp module, StringRef type) {

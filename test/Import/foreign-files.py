@@ -30,8 +30,7 @@ class ForeignFiles(ImportTest):
         (self.folder / "model").mkdir()
         self.assertEqual(
             self.import_refusal("model"),
-            "error: model: Hugging Face folders are not supported yet; "
-            "name a GGUF file",
+            "error: model: the folder has no .safetensors file",
         )
 
     def test_empty(self):
@@ -49,12 +48,10 @@ class ForeignFiles(ImportTest):
                 page, "this is an HTML page, not the checkpoint; download the raw file"
             )
 
-    def test_safetensors(self):
+    def test_safetensors_under_another_name(self):
         index = {"w": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}}
-        self.assert_refused(
-            string(json.dumps(index)) + bytes(4),
-            "safetensors files are not supported yet; convert the model to GGUF",
-        )
+        name = self.write(string(json.dumps(index)) + bytes(4))
+        self.assertIn("!bq.tensor<1x1, f32>", self.imported(name))
 
     def test_legacy_ggml(self):
         self.assert_refused(

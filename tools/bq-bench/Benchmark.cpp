@@ -2,9 +2,9 @@
 
 #include "Benchmark.h"
 
-#include "BlockInterpreter.h"
 #include "Timing.h"
 #include "Trial.h"
+#include "bq/Analysis/BlockInterpreter.h"
 #include "bq/Compiler/Diagnostics.h"
 
 #include <random>

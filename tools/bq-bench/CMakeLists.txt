@@ -1,7 +1,6 @@
 bq_add_tool(bq-bench
   AttentionBenchmark.cpp
   Benchmark.cpp
-  BlockInterpreter.cpp
   Ceilings.cpp
   CompiledAttention.cpp
   CompiledKernels.cpp

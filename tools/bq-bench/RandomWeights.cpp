@@ -2,7 +2,7 @@
 
 #include "RandomWeights.h"
 
-#include "BlockInterpreter.h"
+#include "bq/Analysis/BlockInterpreter.h"
 #include "llvm/ADT/Hashing.h"
 
 #include <cmath>

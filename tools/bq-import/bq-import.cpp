@@ -18,6 +18,12 @@ static cl::opt<std::string> checkpoint(cl::Positional, cl::Required,
 static cl::opt<bool>
     kernels("kernels", cl::cat(category),
             cl::desc("Emit dequantize_NAME and matmul_NAME for each weight"));
+static cl::opt<bool>
+    describe("describe", cl::cat(category),
+             cl::desc("Print a table of the tensors and KV scales"));
+static cl::opt<uint64_t> layers("layers", cl::value_desc("N"),
+                                cl::cat(category),
+                                cl::desc("Keep only the first N layers"));
 static cl::opt<std::string>
     bind("bind", cl::value_desc("file"), cl::cat(category),
          cl::desc("Emit this module, with its named weights replaced"));
@@ -32,8 +38,8 @@ static cl::opt<std::string> output("o", cl::value_desc("file"), cl::init("-"),
                                    cl::cat(category));
 static bq::ImportFlags importFlags(category);
 
-static OwningOpRef<ModuleOp> bindModule(MLIRContext *context) {
-  bq::ImportOptions options = importFlags.getOptions();
+static OwningOpRef<ModuleOp> bindModule(MLIRContext *context,
+                                        bq::ImportOptions options) {
   options.activations = importFlags.getActivationsForIR();
   OwningOpRef<ModuleOp> module = bq::parseInput(context, bind);
   if (!module ||
@@ -43,22 +49,39 @@ static OwningOpRef<ModuleOp> bindModule(MLIRContext *context) {
   return module;
 }
 
+static LogicalResult writeOutput(MLIRContext *context,
+                                 function_ref<void(raw_ostream &)> print) {
+  return bq::report(context,
+                    llvm::writeToOutput(output, [&](raw_ostream &stream) {
+                      print(stream);
+                      return llvm::Error::success();
+                    }));
+}
+
 static LogicalResult run(MLIRContext *context) {
-  if (kernels == !bind.empty())
+  if (kernels + describe + !bind.empty() != 1)
     return bq::refuse(context)
-           << "say what to import: --kernels or --bind, but not both";
-  if (kernels && (!renames.empty() || !keep.empty()))
+           << "say what to do: one of --kernels, --bind and --describe";
+  if (bind.empty() && (!renames.empty() || !keep.empty()))
     return bq::refuse(context) << "--rename and --keep apply only to --bind";
+  bq::ImportOptions options = importFlags.getOptions();
+  if (layers.getNumOccurrences())
+    options.layers = layers;
+
+  if (describe) {
+    FailureOr<std::string> table =
+        bq::describeCheckpoint(context, checkpoint, options);
+    if (failed(table))
+      return failure();
+    return writeOutput(context, [&](raw_ostream &stream) { stream << *table; });
+  }
   OwningOpRef<ModuleOp> module =
-      kernels ? bq::importKernels(context, checkpoint, importFlags.getOptions())
-              : bindModule(context);
+      kernels ? bq::importKernels(context, checkpoint, options)
+              : bindModule(context, options);
   if (!module)
     return failure();
-  auto print = [&](raw_ostream &stream) {
-    module->print(stream);
-    return llvm::Error::success();
-  };
-  return bq::report(context, llvm::writeToOutput(output, print));
+  return writeOutput(context,
+                     [&](raw_ostream &stream) { module->print(stream); });
 }
 
 int main(int argc, char **argv) {

@@ -8,6 +8,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <memory>
+#include <optional>
 
 namespace mlir::bq {
 
@@ -23,6 +24,9 @@ enum class FileKind : uint8_t {
 
 /// Tells a file's kind from its first bytes.
 FileKind identifyFile(llvm::StringRef contents);
+
+/// Says what `contents` is, if it is often saved in place of a checkpoint.
+std::optional<llvm::StringRef> explainForeignFile(llvm::StringRef contents);
 
 /// Maps a regular file for reading. An error does not name the file.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>

@@ -9,8 +9,8 @@
 #ifndef BQ_CHECKPOINT_GGUF_H
 #define BQ_CHECKPOINT_GGUF_H
 
+#include "bq/Checkpoint/Errors.h"
 #include "llvm/ADT/ArrayRef.h"
-#include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <memory>
@@ -69,9 +69,6 @@ private:
 /// Opens a whole checkpoint, given its only file or its first shard. No two of
 /// its tensors have the same name.
 llvm::Expected<std::vector<GgufFile>> openGgufShards(llvm::StringRef path);
-
-/// Quotes a name that was read from a file, so that a message stays one line.
-std::string quoteName(llvm::StringRef name);
 
 } // namespace mlir::bq
 

@@ -6,6 +6,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,17 +22,23 @@ struct ImportOptions {
   std::string activations = "auto";
   /// Files of `bq.declare` ops that add to the built-in formats.
   std::vector<std::string> formatFiles;
+  /// Leaves out the layers after this many.
+  std::optional<uint64_t> layers = std::nullopt;
 };
 
 /// Whether `path` is for the importer rather than the IR parser. That includes
 /// what was only meant to be a checkpoint, which the importer can explain.
 bool isCheckpoint(StringRef path);
 
-/// Builds `dequantize_NAME` and `matmul_NAME` for each selected tensor, or
-/// emits one error and returns null. An error about the checkpoint has no
-/// location; its text names the file.
+/// Builds `dequantize_NAME` and `matmul_NAME` for each selected tensor, and
+/// `kv_scales_NAME` for each cache, or emits one error and returns null. An
+/// error about the checkpoint has no location; its text names the file.
 OwningOpRef<ModuleOp> importKernels(MLIRContext *context, StringRef path,
                                     const ImportOptions &options);
+
+/// Returns a table of the selected tensors and KV scales, for people to read.
+FailureOr<std::string> describeCheckpoint(MLIRContext *context, StringRef path,
+                                          const ImportOptions &options);
 
 /// Runs `--bq-bind-weights` on `module` with the selected tensors, and then
 /// rounds the activations of the matmuls that this makes.
@@ -40,7 +47,7 @@ LogicalResult bindWeights(ModuleOp module, StringRef path,
                           const BindWeightsPassOptions &binding);
 
 /// Checks that the file of each `bq.weight` is long enough and, if it is a
-/// GGUF file, still has such a tensor at that offset.
+/// checkpoint, still has such a tensor at that offset.
 LogicalResult verifyWeightSources(ModuleOp module);
 
 /// Returns the built-in formats together with those that `files` declare.

@@ -1,12 +1,11 @@
 //===- BlockInterpreter.cpp - Evaluates a format on given bytes -----------===//
 
-#include "BlockInterpreter.h"
+#include "bq/Analysis/BlockInterpreter.h"
 
 #include "bq/Analysis/CodeTable.h"
 
 using namespace mlir;
 using namespace mlir::bq;
-using namespace mlir::bq::bench;
 
 static int64_t readField(ExprAttr field, ArrayRef<uint8_t> block,
                          int64_t offset) {

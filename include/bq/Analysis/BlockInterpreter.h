@@ -1,11 +1,11 @@
 //===- BlockInterpreter.h - Evaluates a format on given bytes ---*- C++ -*-===//
 
-#ifndef BQ_TOOLS_BQ_BENCH_BLOCKINTERPRETER_H
-#define BQ_TOOLS_BQ_BENCH_BLOCKINTERPRETER_H
+#ifndef BQ_ANALYSIS_BLOCKINTERPRETER_H
+#define BQ_ANALYSIS_BLOCKINTERPRETER_H
 
 #include "bq/Dialect/BQ/IR/BQAttrs.h"
 
-namespace mlir::bq::bench {
+namespace mlir::bq {
 
 /// Follows the declaration literally, so it can judge the lowerings' results.
 class BlockInterpreter {
@@ -23,6 +23,6 @@ private:
   DenseMap<ExprAttr, double> values;
 };
 
-} // namespace mlir::bq::bench
+} // namespace mlir::bq
 
-#endif // BQ_TOOLS_BQ_BENCH_BLOCKINTERPRETER_H
+#endif // BQ_ANALYSIS_BLOCKINTERPRETER_H

@@ -1,0 +1,75 @@
+//===- Config.h - Reads the settings of a checkpoint ------------*- C++ -*-===//
+
+#ifndef BQ_LIB_IMPORT_CONFIG_H
+#define BQ_LIB_IMPORT_CONFIG_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/JSON.h"
+
+#include <functional>
+
+namespace mlir::bq {
+
+/// A config file keeps the first fault that its readers meet, and gives them
+/// defaults, so that they need no check after each key.
+struct ConfigFile {
+  std::string path;
+  std::string fault;
+};
+
+/// An object in a config file. A null is the same as no key. Where producers
+/// spell a key in several ways, the first spelling that is there counts.
+class Section {
+public:
+  using Keys = ArrayRef<StringRef>;
+
+  Section(ConfigFile &file, const llvm::json::Object *object)
+      : file(&file), object(object) {}
+
+  /// Whether the object is there and has a key.
+  explicit operator bool() const { return object && !object->empty(); }
+  const llvm::json::Object *getObject() const { return object; }
+  const llvm::json::Value *find(Keys keys) const;
+
+  Section getSection(Keys keys) const;
+  bool getBool(Keys keys, bool otherwise = false) const;
+  int64_t getInteger(Keys keys, int64_t otherwise) const;
+  /// Returns a string in lower case.
+  std::string getWord(Keys keys, StringRef otherwise = "") const;
+  /// A lone string is a list of one.
+  SmallVector<StringRef> getStrings(Keys keys) const;
+  /// Reads a height and a width, as `[128, 128]` or `"128x128"`.
+  std::optional<std::array<int64_t, 2>> getBlock(Keys keys) const;
+  /// The keys of the object under `key`, in the order of the file.
+  SmallVector<StringRef> getKeysInOrder(StringRef key) const;
+
+  void fail(const Twine &cause) const;
+
+private:
+  void failType(Keys keys, StringRef expected) const;
+
+  ConfigFile *file;
+  const llvm::json::Object *object;
+};
+
+/// Maps the names of modules to numbers, by the patterns that configs use. A
+/// whole name goes first, and then the earliest pattern.
+class NameRules {
+public:
+  /// Takes a name, a shell wildcard, or `re:` and a Python regular expression
+  /// that matches from the start. Returns false if it cannot be understood.
+  bool add(StringRef pattern, size_t number);
+  /// Matches the names that have `segments` between dots or at an end.
+  void addSegments(StringRef segments, size_t number);
+
+  std::optional<size_t> find(StringRef name) const;
+
+private:
+  llvm::StringMap<size_t> names, segmentRuns;
+  std::vector<std::pair<std::function<bool(StringRef)>, size_t>> patterns;
+};
+
+} // namespace mlir::bq
+
+#endif // BQ_LIB_IMPORT_CONFIG_H
