@@ -42,11 +42,11 @@ install_packages() {
 # tools/requirements/NAME.txt.
 install_python() {
   local folder=$1 requirements=$root/tools/requirements/$2.txt
-  cmp -s "$requirements" "$folder/installed.txt" && return
+  cmp -s "$requirements" "$folder/installed-$2.txt" && return
   step "Installing Python packages into $folder"
   quietly /usr/bin/python3 -m venv "$folder"
   quietly "$folder/bin/pip" install -r "$requirements"
-  cp "$requirements" "$folder/installed.txt"
+  cp "$requirements" "$folder/installed-$2.txt"
 }
 
 install_toolchain() {
