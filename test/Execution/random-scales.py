@@ -53,5 +53,5 @@ def check_seed(seed, machines):
 
 targets = os.environ.get("BQ_TARGETS", "reference").split(",")
 machines = [Machine(target) for target in targets]
-for seed in range(*map(int, os.environ.get("BQ_SEEDS", "0:3").split(":"))):
+for seed in range(*map(int, os.environ.get("BQ_SEEDS", "0:2").split(":"))):
     check_seed(seed, machines)

@@ -109,6 +109,9 @@ products = "".join(weights[i].format(PRODUCT, i) for i in multiplied)
 raised = optimize(products, "--convert-quant-to-bq", "--bq-raise-matmul")
 assert raised.count("bq.matmul") == len(multiplied)
 
+# A kernel takes seconds to compile, so only these two run.
+multiplied = 1, 3
+products = "".join(weights[i].format(PRODUCT, i) for i in multiplied)
 with machine.load(OTHERS + "".join(values) + products) as library:
     check_values(library, weights)
     x = gaussian(rng, 9, K)
