@@ -26,11 +26,11 @@ struct PanelPart {
   int64_t getBlocksOffset() const {
     return offset + (storage.getScaled() ? kPanelRows * 4 : 0);
   }
-  int64_t getEnd() const {
-    return int64_t(llvm::alignTo(getBlocksOffset() +
-                                     kernel.layout.getPanelBytes(kernel.type),
-                                 kCacheLine));
+  int64_t getBlocksBytes() const {
+    return int64_t(
+        llvm::alignTo(kernel.layout.getPanelBytes(kernel.type), kCacheLine));
   }
+  int64_t getEnd() const { return getBlocksOffset() + getBlocksBytes(); }
 
   StepAddress getStep(Address panel, Val firstToken, Val step) const {
     return {kernel.layout, panel + getBlocksOffset(), firstToken,

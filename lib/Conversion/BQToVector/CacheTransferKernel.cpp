@@ -69,7 +69,8 @@ SliceWriter::SliceWriter(const CachePanel &panel, Emitter &b) : b(b) {
       b, kPanelRows * 4 * std::max(keys.getColumns(), values.getColumns()));
   encoded = Address::allocateOnStack(
       b, keys.getRows() * std::max(keys.getRowBytes(), values.getRowBytes()));
-  packed = Address::allocateOnStack(b, panel.getBytes());
+  packed = Address::allocateOnStack(
+      b, std::max(panel.keys.getBlocksBytes(), panel.values.getBlocksBytes()));
 }
 
 /// Leaves in `floats` a token's padded row, divided by its scales.
@@ -128,7 +129,8 @@ void SliceWriter::copyLanes(const Slice &slice) const {
   Val zero = b.index(0);
   Val isNew = isWithin(countFrom(zero, kPanelRows), slice.begin, slice.end);
   b.repeat(b.index(part.getSteps()), [&](Val step) {
-    StepAddress source = part.getStep(packed, zero, step);
+    StepAddress source(part.kernel.layout, packed, zero,
+                       StepIndex::get(part.kernel.layout, step));
     StepAddress target = part.getStep(slice.panel, zero, step);
     for (auto [key, container] : containers) {
       Type unit = b.getIntegerType(container.bytes * 8);
@@ -147,7 +149,7 @@ void SliceWriter::operator()(const Slice &slice) const {
   packBlocks(kernel, encoded.buffer, zero, zero, zero,
              b.index(PackedLayout::getStepCount(kernel.type) /
                      kernel.layout.getStepsPerBlock()),
-             packed + slice.part.getBlocksOffset());
+             packed);
   copyLanes(slice);
 }
 
