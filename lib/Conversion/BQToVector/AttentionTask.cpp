@@ -128,6 +128,12 @@ Val AttentionTask::getLogits(Val dots, Val row, Val key, Address addend) const {
   return select(isWithin(key, get(Begin, b.i32), get(End, b.i32)), x, hidden);
 }
 
+Val AttentionTask::getVisibility(Val logits) const {
+  Val bits = logits.as(b.i32);
+  return select(isEqual(bits, splat(-INFINITY).as(b.i32)), bits.like(0),
+                bits.like(-1));
+}
+
 /// Reads a vector of a mask or a bias, with zeros past the end of its row.
 Val AttentionTask::loadPerLogit(Value buffer, Val row, Val key) const {
   auto type = cast<MemRefType>(buffer.getType());
@@ -204,10 +210,4 @@ StepReader &AttentionTask::read(const PanelPart &part, const Strip &strip,
                                 Val step) {
   return readers.emplace_back(part.kernel,
                               part.getStep(strip.panel, strip.token, step));
-}
-
-Val AttentionTask::getValueMask(Val key) const {
-  Val tokens = countFrom(key, lanes);
-  return select(isWithin(tokens, blockBegin, blockEnd), tokens.like(-1),
-                tokens.like(0));
 }

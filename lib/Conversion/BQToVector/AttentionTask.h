@@ -78,6 +78,10 @@ protected:
   /// bias, `addend` is where a vector of what `storeAddends` gave lies.
   Val getLogits(Val dots, Val row, Val key, Address addend) const;
 
+  /// All ones where a logit is not that of a hidden key. A weight of zero does
+  /// not hide a value that is NaN or infinite, so this must clear it.
+  Val getVisibility(Val logits) const;
+
   bool hasAddends() const { return op.mask || op.bias; }
   /// Writes the bias, or -infinity where the mask hides a key, as a matrix with
   /// a row for each row. Returns whether any key is left visible.
@@ -91,10 +95,6 @@ protected:
   };
   Strip locateStrip(Val key) const;
   StepReader &read(const PanelPart &part, const Strip &strip, Val step);
-
-  /// A mask for a word of values that clears the tokens outside the block's
-  /// keys, whose slots may hold NaNs.
-  Val getValueMask(Val key) const;
 
   void storeResult(Val row, const PartialSoftmax &softmax) const;
 

@@ -2,7 +2,9 @@
 //
 // Rows lie across the lanes, so the softmax needs no shuffle. A tile of tokens
 // is decoded onto the stack, from where both products broadcast it, and then
-// serves each group of the block's rows in turn.
+// serves each group of the block's rows in turn. If a tile has values that are
+// not finite, the second product masks them for each row that does not see
+// them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -42,6 +44,7 @@ private:
                    function_ref<void(Val index, Val word)> store);
   Val pairTokens(Val word) const;
   void stageTile();
+  Val findNonFinite(Val bytes) const;
 
   /// Adds `depth` products to each of `running[token * strips + strip]`.
   void multiply(Address vectors, Address scalars, int64_t depth,
@@ -49,7 +52,10 @@ private:
                 MutableArrayRef<Val> running) const;
   void computeLogits(Val key, MutableArrayRef<Val> most) const;
   Emitter::Carried computeWeights(ArrayRef<Val> most) const;
-  void weighValues(Val column, ArrayRef<Val> decays) const;
+  void storeMasks() const;
+  Emitter::Carried addValues(Val column, ArrayRef<Val> partial) const;
+  Emitter::Carried addMasked(Val column, ArrayRef<Val> partial) const;
+  void weighValues(Val column, ArrayRef<Val> decays, bool masked) const;
   void attendFromGroup() const;
   void attendIfVisible();
   void storeResults(Val firstInStrip) const;
@@ -67,13 +73,15 @@ private:
   const Staging &sizes;
   Tile tile;
   int64_t packing;
-  Address queries, sums, keys, values, scores, weights, addends;
+  Address queries, sums, keys, values, scores, weights, addends, masks;
   /// An f32 for each row.
   Address greatest, totals;
 
   /// The current tile and group, and the tile's keys that the group may see, in
   /// whole strips.
   Val firstKey, groupRow, seenBegin, seenEnd;
+  /// Whether a value of the tile is NaN or infinite, as a stale slot may be.
+  Val hasNonFinite;
 };
 
 } // namespace
@@ -93,8 +101,9 @@ Staging::Staging(const AttentionProblem &problem)
   groups = std::clamp<int64_t>(kRowBytes / groupBytes, 1, kMaxRows / groupRows);
   int64_t panels = std::clamp<int64_t>(kTileBytes / panelBytes, 1, kMaxPanels);
   tileKeys = panels * kPanelRows;
-  stackBytes =
-      groups * groupBytes + panels * panelBytes + 3 * tileKeys * groupRows * 4;
+  // The scores, and the addends.
+  int64_t logitBytes = 2 * tileKeys * groupRows * 4;
+  stackBytes = groups * groupBytes + panels * panelBytes + logitBytes;
 }
 
 StagedTask::StagedTask(const AttentionProblem &problem, const Staging &sizes,
@@ -114,6 +123,8 @@ StagedTask::StagedTask(const AttentionProblem &problem, const Staging &sizes,
   // Each word of weights replaces logits that have been read.
   weights = scores;
   addends = allocate(sizes.groupRows, sizes.tileKeys);
+  // By the time that masks are needed, the logits include the addends.
+  masks = addends;
 }
 
 void StagedTask::transposeSquare(Address from, int64_t fromStride, Address to,
@@ -174,20 +185,40 @@ Val StagedTask::pairTokens(Val word) const {
   return b.emit<vector::ShuffleOp>(halves, halves, order).as(b.i32);
 }
 
+/// Adding one to an exponent of all ones carries into the sign.
+Val StagedTask::findNonFinite(Val bytes) const {
+  constexpr int64_t kUnrolled = 8;
+  int64_t eachNumber = packing == 1 ? 0x10000 : 0x10001;
+  Val carries = b.loop(
+      b.index(0), bytes, kUnrolled * wordBytes, splat(0).as(b.i32),
+      [&](Val offset, Emitter::Carried soFar) {
+        for (int64_t index : llvm::seq(kUnrolled)) {
+          Val word = (values + offset + index * wordBytes).load(b.i32, lanes);
+          soFar[0] =
+              soFar[0] | ((word & 0x7F80 * eachNumber) + 0x80 * eachNumber);
+        }
+        return soFar;
+      })[0];
+  return b.emit<vector::ReductionOp>(vector::CombiningKind::OR,
+                                     carries | carries << 16) < 0;
+}
+
 void StagedTask::stageTile() {
-  b.loop(b.index(0), min(end - firstKey, sizes.tileKeys), lanes, [&](Val key) {
+  Val count = min(end - firstKey, sizes.tileKeys);
+  b.loop(b.index(0), count, lanes, [&](Val key) {
     stageTokens(
         problem.panel.keys, problem.keys, firstKey + key,
         [&](Val index, Val word) {
           (keys + key * (sizes.keyWords * 4) + index * wordBytes).store(word);
         });
-    Val mask = getValueMask(firstKey + key);
     stageTokens(problem.panel.values, problem.values, firstKey + key,
                 [&](Val index, Val word) {
                   (values + key * (sizes.valueWords * 4) + index * wordBytes)
-                      .store(pairTokens(word & mask));
+                      .store(pairTokens(word));
                 });
   });
+  hasNonFinite = findNonFinite(divideCeil(count, b.index(lanes)) *
+                               (sizes.valueWords * wordBytes));
 }
 
 void StagedTask::multiply(Address vectors, Address scalars, int64_t depth,
@@ -265,23 +296,68 @@ Emitter::Carried StagedTask::computeWeights(ArrayRef<Val> most) const {
   });
 }
 
-void StagedTask::weighValues(Val column, ArrayRef<Val> decays) const {
+/// Gives each word of weights a mask for the values that it multiplies.
+void StagedTask::storeMasks() const {
+  b.loop(seenBegin, seenEnd, packing, [&](Val key) {
+    b.loop(b.index(0), b.index(sizes.groupRows * 4), wordBytes, [&](Val strip) {
+      auto sees = [&](int64_t index) {
+        return getVisibility(load(getVectors(scores, key + index) + strip));
+      };
+      (getVectors(masks, key / packing) + strip)
+          .store(packing == 1 ? sees(0) : sees(0) >> 16 | sees(1) << 16);
+    });
+  });
+}
+
+Emitter::Carried StagedTask::addValues(Val column,
+                                       ArrayRef<Val> partial) const {
+  // In a staged strip, each column has this many lanes.
+  int64_t depth = lanes / packing;
+  return b.loop(seenBegin, seenEnd, lanes, partial,
+                [&](Val key, Emitter::Carried running) {
+                  multiply(getVectors(weights, key / packing),
+                           values + key * (sizes.valueWords * 4) +
+                               column * (depth * 4),
+                           depth, 1, depth, running);
+                  return running;
+                });
+}
+
+/// Adds the terms that `addValues` would, in the same order.
+Emitter::Carried StagedTask::addMasked(Val column,
+                                       ArrayRef<Val> partial) const {
+  int64_t depth = lanes / packing;
+  return b.loop(
+      seenBegin, seenEnd, packing, partial,
+      [&](Val key, Emitter::Carried running) {
+        Address scalars = values +
+                          key / lanes * (sizes.valueWords * wordBytes) +
+                          (column * depth + key % lanes / packing) * 4;
+        for (auto [index, sum] : llvm::enumerate(running)) {
+          int64_t token = int64_t(index) / tile.strips;
+          int64_t strip = int64_t(index) % tile.strips;
+          auto get = [&](Address matrix) {
+            return (getVectors(matrix, key / packing) + strip * wordBytes)
+                .load(b.i32, lanes);
+          };
+          Val value =
+              problem.values.broadcast(scalars, token * depth).as(b.i32);
+          sum =
+              problem.values.multiplyAdd(get(weights), value & get(masks), sum);
+        }
+        return running;
+      });
+}
+
+void StagedTask::weighValues(Val column, ArrayRef<Val> decays,
+                             bool masked) const {
   Address first = getVectors(sums, sizes.columns, groupRow, column);
   Emitter::Carried partial;
   for (int64_t index : llvm::seq(tile.strips * tile.tokens))
     partial.push_back(load(first + index * wordBytes) *
                       decays[index % tile.strips]);
 
-  // In a staged strip, each column has this many lanes.
-  int64_t depth = lanes / packing;
-  partial = b.loop(seenBegin, seenEnd, lanes, partial,
-                   [&](Val key, Emitter::Carried running) {
-                     multiply(getVectors(weights, key / packing),
-                              values + key * (sizes.valueWords * 4) +
-                                  column * (depth * 4),
-                              depth, 1, depth, running);
-                     return running;
-                   });
+  partial = masked ? addMasked(column, partial) : addValues(column, partial);
   for (auto [index, sum] : llvm::enumerate(partial))
     (first + int64_t(index) * wordBytes).store(sum);
 }
@@ -295,9 +371,14 @@ void StagedTask::attendFromGroup() const {
                   computeLogits(key, soFar);
                   return soFar;
                 });
+  b.when(hasNonFinite, [&] { storeMasks(); });
   Emitter::Carried decays = computeWeights(most);
-  b.loop(b.index(0), b.index(problem.panel.values.storage.getSize()),
-         tile.tokens, [&](Val column) { weighValues(column, decays); });
+  auto weighAll = [&](bool masked) {
+    b.loop(b.index(0), b.index(problem.panel.values.storage.getSize()),
+           tile.tokens,
+           [&](Val column) { weighValues(column, decays, masked); });
+  };
+  b.when(hasNonFinite, [&] { weighAll(true); }, [&] { weighAll(false); });
 }
 
 void StagedTask::attendIfVisible() {
@@ -372,7 +453,7 @@ void StagedTask::emit() {
 
 std::optional<AttentionSchedule>
 bq::getStagedSchedule(const AttentionProblem &problem) {
-  // A task is promised 256 KiB.
+  // A task is promised 256 KiB. The rest is for seven words a row, and spills.
   constexpr int64_t kMaxStackBytes = 248 << 10;
   Staging sizes(problem);
   if (sizes.stackBytes > kMaxStackBytes)

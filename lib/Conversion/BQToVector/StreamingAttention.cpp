@@ -4,10 +4,14 @@
 // matmul whose weights are the keys. Values are weighted lane by lane, so each
 // output has a vector of partial sums, which is reduced once, at the end.
 //
+// The rows share one mask, which clears the values that none of them sees. If a
+// result is NaN all the same, each row goes again with a mask of its own.
+//
 //===----------------------------------------------------------------------===//
 
 #include "BQToVector/AttentionTask.h"
 #include "BQToVector/Exponential.h"
+#include "Emit/Rounding.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -36,8 +40,11 @@ private:
   Val takeHalf(function_ref<Val(int64_t)> getWord, int64_t half) const;
   void packWeights(Val step);
   void weighValues(Val step, int64_t firstWord);
+  void storeMasks();
   void attendToTile();
+  void attend();
   Val reduceSums(Val row, Val column) const;
+  Val storeResults() const;
 
   Address getQuery(Val row, Val step) const {
     return queries + (step * blockRows + row) * problem.keys.getRecordBytes();
@@ -65,6 +72,8 @@ private:
   /// A word of values holds a whole strip in f32, or half of one in bf16.
   int64_t halves;
   int64_t tilePanels, tileStrips;
+  /// Whether a code may be NaN or infinite.
+  bool needsMask;
   /// How many strips of keys, and words of values, are multiplied at once.
   int64_t keyStrips, valueWords;
   Address queries, scores, weights, masks, sums;
@@ -72,6 +81,8 @@ private:
   Address greatest, tileGreatest, totals, decays;
   /// The offsets of the tile's panels, and then of the next tile's.
   Address panels;
+  /// The rows that the current pass is for.
+  Val firstServed, lastServed;
   /// The current tile.
   Val firstKey, strips;
 };
@@ -83,12 +94,21 @@ static int64_t getSumWords(const AttentionProblem &problem) {
          problem.values.getPacking();
 }
 
+static bool hasOnlyFiniteCodes(const PanelPart &part, const FloatForm &form) {
+  const CodeTable *table = part.kernel.facts.getTable(form.code);
+  return table && llvm::all_of(table->values, [](double value) {
+           return std::isfinite(value);
+         });
+}
+
 StreamingTask::StreamingTask(const AttentionProblem &problem, int64_t rows,
                              Val task)
     : AttentionTask(problem, rows, task), halves(problem.values.getPacking()),
       tilePanels(std::clamp<int64_t>(kTileBytes / problem.panel.getBytes() & ~1,
                                      2, 16)),
-      tileStrips(tilePanels * kPanelRows / lanes) {
+      tileStrips(tilePanels * kPanelRows / lanes),
+      needsMask(
+          !hasOnlyFiniteCodes(problem.panel.values, problem.values.getForm())) {
   Tile tile = isa.getAttentionTile();
   int64_t perRow = std::max<int64_t>(tile.strips * tile.tokens / rows, 1);
   keyStrips = perRow >= 4 ? 2 : 1;
@@ -283,17 +303,9 @@ void StreamingTask::packWeights(Val step) {
   });
 }
 
-static bool hasOnlyFiniteCodes(const PanelPart &part, const FloatForm &form) {
-  const CodeTable *table = part.kernel.facts.getTable(form.code);
-  return table && llvm::all_of(table->values, [](double value) {
-           return std::isfinite(value);
-         });
-}
-
 void StreamingTask::weighValues(Val step, int64_t firstWord) {
   const PanelPart &part = problem.panel.values;
   const FloatProduct &product = problem.values;
-  bool needsMask = !hasOnlyFiniteCodes(part, product.getForm());
   Val word = step * (product.getCodeWords() / halves) + firstWord;
   SmallVector<Address> places;
   Emitter::Carried partial;
@@ -333,6 +345,17 @@ void StreamingTask::weighValues(Val step, int64_t firstWord) {
     place.store(sum);
 }
 
+void StreamingTask::storeMasks() {
+  b.repeat(strips, [&](Val strip) {
+    Val mask = getVisibility(load(getScores(firstServed, strip)));
+    for (int64_t row : llvm::seq<int64_t>(1, blockRows))
+      mask = mask | getVisibility(load(
+                        getScores(min(firstServed + row, lastServed), strip)));
+    for (int64_t half : llvm::seq(halves))
+      getMask(strip, half).store(takeHalf([&](int64_t) { return mask; }, half));
+  });
+}
+
 void StreamingTask::attendToTile() {
   locatePanels();
   auto most = llvm::map_to_vector(llvm::seq(blockRows), [&](int64_t row) {
@@ -345,13 +368,10 @@ void StreamingTask::attendToTile() {
                 });
   for (int64_t row : llvm::seq(blockRows))
     getState(tileGreatest, b.index(row)).store(most[row]);
+  if (needsMask)
+    storeMasks();
   b.repeat(b.index(blockRows), [&](Val row) { computeWeights(row); });
 
-  b.repeat(strips, [&](Val strip) {
-    Val mask = getValueMask(firstKey + strip * lanes);
-    for (int64_t half : llvm::seq(halves))
-      getMask(strip, half).store(takeHalf([&](int64_t) { return mask; }, half));
-  });
   bool scalesEachStep = bool(problem.values.getForm().scale);
   if (!scalesEachStep)
     packWeights(b.index(0));
@@ -383,7 +403,7 @@ Val StreamingTask::reduceSums(Val row, Val column) const {
   return parts.front();
 }
 
-void StreamingTask::emit() {
+void StreamingTask::attend() {
   b.repeat(b.index(blockRows), [&](Val row) {
     getState(greatest, row).store(splat(kNoLogit));
     getState(totals, row).store(splat(0));
@@ -402,13 +422,52 @@ void StreamingTask::emit() {
                         tileStrips * wordBytes),
            [&] { attendToTile(); });
   });
+}
 
-  b.repeat(rowCount, [&](Val row) {
+/// Returns whether any is NaN.
+Val StreamingTask::storeResults() const {
+  // The weights are spent, so their memory holds the greatest magnitude.
+  weights.store(splat(0));
+  b.loop(firstServed, lastServed + 1, 1, [&](Val row) {
     Val total = b.emit<vector::ReductionOp>(vector::CombiningKind::ADD,
                                             load(getState(totals, row)));
+    auto getWeightedValues = [&](Val column) {
+      Val sum = reduceSums(row, column);
+      weights.store(max(weights.load(b.i32, lanes), getMagnitudeBits(sum)));
+      return sum;
+    };
     storeResult(row, {load(getState(greatest, row)), total.broadcast(lanes),
-                      [&](Val column) { return reduceSums(row, column); }});
+                      getWeightedValues});
   });
+  return b.constant(b.f32, INFINITY).as(b.i32) <
+         b.emit<vector::ReductionOp>(vector::CombiningKind::MAXSI,
+                                     weights.load(b.i32, lanes));
+}
+
+void StreamingTask::emit() {
+  auto serve = [&](Val first, Val last) {
+    firstServed = first;
+    lastServed = last;
+    attend();
+    return storeResults();
+  };
+  if (!needsMask || !(op.causal || op.window || hasAddends()))
+    return (void)serve(b.index(0), rowCount - 1);
+
+  // Pass 0 serves all rows, and pass n, if they are needed, row n - 1.
+  Val yes = b.constant(b.getBoolAttr(true));
+  b.loop(b.index(0), rowCount + 1, 1, yes,
+         [&](Val pass, Emitter::Carried needed) {
+           Val isShared = pass < 1;
+           return b.choose(
+               needed[0],
+               [&]() -> Emitter::Carried {
+                 Val hasNaN = serve(max(pass - 1, b.index(0)),
+                                    select(isShared, rowCount, pass) - 1);
+                 return {select(isShared, hasNaN, yes)};
+               },
+               [&] { return needed; });
+         });
 }
 
 AttentionSchedule bq::getStreamingSchedule(const AttentionProblem &problem) {

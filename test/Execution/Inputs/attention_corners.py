@@ -1,4 +1,8 @@
-"""Usage: attention_corners.py TARGET. Exact values, extremes and bad sizes."""
+"""Usage: attention_corners.py all|some TARGET [CC QEMU].
+
+Checks exact values, extremes and bad sizes. `some` compiles three modules of the
+ten, with bf16 products: those whose code differs most between targets.
+"""
 
 import sys
 
@@ -135,6 +139,48 @@ def check_nans(attention, queries):
         )
 
 
+def assert_confined(run, v, visible, poison):
+    """A value changes only the queries that see it. `visible` is [L, keys]."""
+    clean = run(v)
+    for key in 0, len(v) // 2, len(v) - 2, len(v) - 1:
+        poisoned = v.copy()
+        poisoned[key, :, 5] = poison
+        actual, sees = run(poisoned), visible[:, key]
+        np.testing.assert_array_equal(actual[~sees], clean[~sees], f"key {key}")
+        assert not np.isfinite(actual[sees, :, 5]).any(), key
+
+
+def check_masked_values(attention, queries):
+    q, (k, v) = gaussian(rng, queries, 4, 32), gaussian(rng, 2, 300, 2, 32)
+    mask = rng.random((1, queries, 300)) < 0.5
+    mask[0, :, 0], mask[0, :2, -1] = False, [True, False]
+    bias = np.where(mask[:, :1], 0, -np.inf).repeat(4, 0)
+    assert_confined(lambda v: attention(q, k, v, mask, scale=0.1), v, mask[0], np.nan)
+    shared = mask[0, :1].repeat(queries, 0)
+    assert_confined(lambda v: attention(q, k, v, None, bias, 0.1), v, shared, np.nan)
+
+
+def check_unseen_values(machine, storage, products):
+    """The diagonal and the window both hide keys from only some of a task's rows."""
+    text = f"""!kv = !bq.cache<1, keys = 32 x f16, values = 32 x {storage}>
+func.func @attend(%q: {ROWS}, %k: {ROWS}, %v: {ROWS}, %n: index) -> {ROWS} {{
+  %cache = bq.cache.create %n : !kv
+  bq.cache.append %cache, %k, %v : !kv, {ROWS}, {ROWS}
+  %out = bq.attention %q, %cache causal window 49 products {products}
+      : {ROWS}, !kv -> {ROWS}
+  return %out : {ROWS}
+}}"""
+    k, v = gaussian(rng, 2, 100, 1, 32)
+    with machine.load(text) as library:
+        for queries in 3, 70:
+            q = gaussian(rng, queries, 1, 32)
+            age = np.arange(100 - queries, 100)[:, None] - np.arange(100)
+            visible = (age >= 0) & (age < 49)
+            assert_confined(
+                lambda v, q=q: library.attend(q, k, v, 100), v, visible, np.inf
+            )
+
+
 def check_sizes(attention):
     q, k = gaussian(rng, 3, 4, 32), gaussian(rng, 5, 2, 32)
     assert attention(q[:0], k, k).shape == (0, 4, 32)
@@ -189,14 +235,19 @@ func.func @empty(%none: {none}, %some: {some}) -> ({none}, {some}) {{
             library.attend(*[np.empty((1 << 40, 0, 1, 8), np.float32)] * 3)
 
 
-def main(*commands):
+def main(extent, *commands):
     np.seterr(invalid="ignore")
     machine = Machine(*commands)
-    for number, storage in enumerate([*BYTE_FLOATS, "f8_e5m2_truncated"]):
+    everything = {"all": True, "some": False}[extent]
+    storages = [*BYTE_FLOATS, "f8_e5m2_truncated"] if everything else ["f8_e4m3"]
+    for number, storage in enumerate(storages):
         check_codes(machine, storage, ["bf16", "f32"][number % 2])
-    check_dynamic_scales(machine)
-    check_tensors(machine)
-    for products in ATTENTION_LIMIT:
+    check_unseen_values(machine, "f16", "bf16")
+    if everything:
+        check_unseen_values(machine, "q8_0", "f32")
+        check_dynamic_scales(machine)
+        check_tensors(machine)
+    for products in ATTENTION_LIMIT if everything else ["bf16"]:
         with machine.load(get_module(products)) as library:
             attention = Attention(library, products)
             check_static_scales(attention)
@@ -205,6 +256,7 @@ def main(*commands):
                 check_hidden_keys(attention, queries)
                 check_extremes(attention, queries)
                 check_nans(attention, queries)
+                check_masked_values(attention, queries)
 
 
 main(*sys.argv[1:])
