@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::bq {
@@ -35,13 +36,20 @@ static void multiplyInto(ImplicitLocOpBuilder &b, MutableOperandRange scale,
 // Scales
 //===----------------------------------------------------------------------===//
 
+/// A narrower product than f32 is rounded, unless it is by a power of two.
+static bool dropsRounding(const Element &product, const Factor &factor) {
+  std::optional<double> constant = factor.source.getConstant();
+  return !getElementTypeOrSelf(product.value).isF32() &&
+         (!constant || APFloat(*constant).getExactLog2Abs() == INT_MIN);
+}
+
 /// If `tokens` is a tensor times a factor, makes it that tensor and returns the
 /// factor.
 static Value takeFactor(ImplicitLocOpBuilder &b, OpOperand &tokens) {
   Element scaled = Element::get(tokens.get());
   Element origin = scaled.getOrigin();
   std::optional<Factor> factor = Factor::peel(origin, getHeads(scaled));
-  if (!factor)
+  if (!factor || dropsRounding(scaled.getOrigin(), *factor))
     return nullptr;
   std::optional<Element> plain = origin.findTensor([&](const Element &source) {
     return source.getAxes().size() == scaled.getAxes().size();

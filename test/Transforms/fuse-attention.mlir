@@ -21,6 +21,19 @@ func.func @scales(%q: !q, %k: !k, %v: !k, %s: f32, %t: tensor<2xf32>) -> !q {
   return %y : !q
 }
 
+// Only the keys' product is rounded.
+// CHECK-LABEL: func @narrow_products
+// CHECK: %[[K:.*]] = arith.mulf %arg1
+// CHECK: bq.attention %arg0, %[[K]], %arg2 value_scale(
+func.func @narrow_products(%q: !q, %k: tensor<7x2x16xf16>, %v: tensor<7x2x16xf16>) -> !q {
+  %three = arith.constant dense<3.0> : tensor<7x2x16xf16>
+  %half = arith.constant dense<-0.5> : tensor<7x2x16xf16>
+  %ks = arith.mulf %k, %three : tensor<7x2x16xf16>
+  %vs = arith.mulf %v, %half : tensor<7x2x16xf16>
+  %y = bq.attention %q, %ks, %vs : !q, tensor<7x2x16xf16>, tensor<7x2x16xf16> -> !q
+  return %y : !q
+}
+
 // CHECK-LABEL: func @other_factors
 // CHECK: %[[Q:.*]] = arith.mulf
 // CHECK: %[[K:.*]] = arith.mulf

@@ -60,6 +60,7 @@ def FuseAttentionPass : Pass<"bq-fuse-attention"> {
   let description = [{
     - A scalar or per-head factor of the queries, keys or values joins `scale`,
       `key_scale` or `value_scale`. The last two are dropped if they are 1.
+      A product in f16 or bf16 stays, unless its factor is a power of two.
     - Keys and values that repeat each head G times in a row become a group.
     - Keys and values from a `bq.cache.read` of a whole sequence become the
       cache, if it has no window and nothing may have changed it since.
