@@ -253,8 +253,21 @@ void ByteLowering::retypeValues() {
   });
 }
 
+/// Ops become calls to symbols of `module`, which another table would hide.
+static LogicalResult verifyNotNested(ModuleOp module) {
+  WalkResult result = module.walk([&](Operation *op) -> WalkResult {
+    if (!isa_and_present<BQDialect>(op->getDialect()) ||
+        isa<ArenaViewOp, ParallelOp>(op) ||
+        op->getParentWithTrait<OpTrait::SymbolTable>() == module)
+      return WalkResult::advance();
+    return op->emitOpError(
+        "is in a nested module; lower that module on its own");
+  });
+  return failure(result.wasInterrupted());
+}
+
 LogicalResult ByteLowering::run() {
-  if (failed(lowerScales(module)))
+  if (failed(verifyNotNested(module)) || failed(lowerScales(module)))
     return failure();
   lowerCacheOps(symbols, getCacheKernels());
 
