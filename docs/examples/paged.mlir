@@ -21,11 +21,7 @@ func.func @step(%cache: !kv, %batch: tensor<?xi32>, %q: !queries, %k: !tokens,
 
 // Makes one sequence a copy of another. They share pages until they write.
 func.func @fork(%cache: !kv, %from: index, %to: index) {
-  %page = arith.constant 16 : index
-  %length = bq.cache.length %cache[%from] : !kv
-  %count = arith.ceildivui %length, %page : index
-  %row = bq.cache.pages %cache[%from] count %count : !kv
-  bq.cache.set_pages %cache[%to], %row length %length : !kv, tensor<?xi32>
+  bq.cache.fork %cache[%from] to %to : !kv
   return
 }
 

@@ -203,6 +203,17 @@ BQRT_EXPORT void bqrt_cache_claim(intptr_t handle, int64_t row, int64_t index,
 // Block tables
 //===----------------------------------------------------------------------===//
 
+BQRT_EXPORT void bqrt_cache_fork(intptr_t handle, int64_t from, int64_t to) {
+  Cache *cache = getCache(handle);
+  int64_t length = getSequence(cache, from)->length;
+  if (from == to)
+    return;
+  changeSequence(cache, to)->length = length;
+  dropPages(cache, to, 0);
+  for (int64_t column = 0; column * cache->pageTokens < length; ++column)
+    addPage(cache, to, getRow(&cache->storage, from)[column]);
+}
+
 BQRT_EXPORT void _mlir_ciface_bqrt_cache_set_pages(intptr_t handle,
                                                    int64_t index,
                                                    const Vector *row,
@@ -218,6 +229,7 @@ BQRT_EXPORT void _mlir_ciface_bqrt_cache_set_pages(intptr_t handle,
   requireRange("the length of a row's sequence", length, 0,
                slots < kMaxCount ? slots : kMaxCount);
 
+  cache->storage.callerOwnsPages = true;
   dropPages(cache, index, 0);
   for (int64_t column = 0; column < count; ++column) {
     if (pages[column] < 0 || pages[column] >= cache->storage.pages)

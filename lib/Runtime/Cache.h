@@ -49,6 +49,9 @@ typedef struct Storage {
   int64_t pages;
   /// A row of `pages` entries for each sequence.
   int32_t *table;
+  /// Once the caller has set a row, any page may be in use, though none names
+  /// it.
+  bool callerOwnsPages;
   /// A binary tree whose leaves count the uses of each page, and whose other
   /// nodes hold the least count below them. There are more leaves than pages.
   int64_t *uses, leaves;

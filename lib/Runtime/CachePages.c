@@ -44,12 +44,6 @@ static void setEntry(Cache *cache, int32_t *entry, int32_t page) {
 
 void addPage(Cache *cache, int64_t sequence, int32_t page) {
   int64_t *count = &cache->storage.sequences[sequence].pages;
-  // Only a row that repeats a page can get here.
-  if (*count == cache->storage.pages)
-    failCall(BQRT_CACHE_FULL,
-             "sequence %" PRId64 " needs more than the cache's %" PRId64
-             " pages",
-             sequence, *count);
   setEntry(cache, &getRow(&cache->storage, sequence)[(*count)++], page);
 }
 
@@ -74,6 +68,21 @@ static void unshare(Cache *cache, int32_t *entry, int32_t copy) {
   setEntry(cache, entry, copy);
 }
 
+static void requireOwnPage(const Storage *storage, int64_t sequence,
+                           int64_t column) {
+  if (column == storage->sequences[sequence].pages)
+    failCall(BQRT_INVALID_ARGUMENT,
+             "sequence %" PRId64 " needs more than the %" PRId64
+             " pages in its row of the caller's block table",
+             sequence, column);
+  int32_t page = getRow(storage, sequence)[column];
+  if (getUses(storage, page) > 1)
+    failCall(BQRT_INVALID_ARGUMENT,
+             "sequence %" PRId64 " cannot write to page %" PRId32
+             ", which the caller's block table names %" PRId64 " times",
+             sequence, page, getUses(storage, page));
+}
+
 void claimPages(Cache *cache, int64_t sequence, int64_t begin, int64_t end) {
   const Storage *storage = &cache->storage;
   int32_t *row = getRow(storage, sequence);
@@ -81,7 +90,9 @@ void claimPages(Cache *cache, int64_t sequence, int64_t begin, int64_t end) {
   for (int64_t panel = begin / kPanelTokens; panel * kPanelTokens < end;
        ++panel) {
     int64_t column = panel / panels;
-    if (column == storage->sequences[sequence].pages)
+    if (storage->callerOwnsPages)
+      requireOwnPage(storage, sequence, column);
+    else if (column == storage->sequences[sequence].pages)
       addPage(cache, sequence, findFreePage(cache, sequence));
     else if (getUses(storage, row[column]) > 1)
       unshare(cache, &row[column], findFreePage(cache, sequence));
@@ -91,6 +102,7 @@ void claimPages(Cache *cache, int64_t sequence, int64_t begin, int64_t end) {
 
 void copyPages(const Cache *cache, Storage *target) {
   const Storage *source = &cache->storage;
+  target->callerOwnsPages = source->callerOwnsPages;
   for (int64_t index = 0; index < cache->sequenceCount; ++index)
     memcpy(getRow(target, index), getRow(source, index),
            (size_t)source->sequences[index].pages * sizeof(int32_t));

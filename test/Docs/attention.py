@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from attention_oracle import ATTENTION_LIMIT, attend, store
 from contract import assert_nmse, assert_same_bits, gaussian
-from library import Machine
+from library import Machine, fails
 
 docs = Path(sys.argv[1])
 page = (docs / "Attention.md").read_text()
@@ -109,13 +109,27 @@ def check_paged(library, cache):
         "paged_causal_attn", [215, 101], 1, padding | True, False, causal=True
     )
 
-    parts = [
-        call(library, "partition", cache, q, *scales.values(), n, n + 128)
-        for n in (0, 128)
-    ]
+    operands = table, [216, 102], q, *scales.values()
+    parts = [call(library, "partition", cache, *operands, n, n + 128) for n in (0, 128)]
     outputs, logs = map(np.float64, zip(*parts, strict=True))
     weights = np.exp(logs - np.logaddexp.reduce(logs))[..., None]
     assert_nmse((weights * outputs).sum(0), whole, ATTENTION_LIMIT["f32"], "partition")
+
+    # Requests leave the batch, change places and come back. Some of the padding
+    # names pages that are written to.
+    for rows, positions in [
+        ([[1, 0, 0], [0, 7, -1]], [0, 102]),
+        ([[0, 7, -1]], [103]),
+        ([[5, 2, 1], [1, 5, 5]], [216, 1]),
+        ([[0, 7, -1]], [104]),
+    ]:
+        table = np.array(rows)
+        step("paged_attn", positions, 1, padding[: len(rows)] | True)
+    table = np.array([[0], [0]])
+    with fails("cannot write to page 0, which the caller's block table names 2 times"):
+        step("paged_attn", [105, 105], 1, padding)
+    with fails("sequence 0 needs more than the 1 pages in its row"):
+        step("paged_attn", [128], 1, padding[:1])
 
 
 def check_window(library, cache):

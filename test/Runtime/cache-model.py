@@ -12,11 +12,15 @@ import os
 import numpy as np
 from library import CACHE_FULL, INVALID_ARGUMENT, Failure, Machine
 
-APPEND, WRITE, TRUNCATE, RESERVE, SET_PAGES, FAIL = range(6)
+APPEND, WRITE, TRUNCATE, RESERVE, SET_PAGES, FORK, FAIL = range(7)
 SEQUENCES, PAGE, WINDOW, HEADROOM, ROW = 3, 32, 20, 5, 6
 KEYS, VALUES = "tensor<?x2x3xf32>", "tensor<?x2x1xf32>"
 
-SET_PAGES_CASE = f"""
+PAGED_CASES = f"""
+  case {FORK} {{
+    bq.cache.fork %cache[%s] to %t : !kv
+    scf.yield
+  }}
   case {SET_PAGES} {{
     %row = tensor.extract_slice %rows[%step, 0] [1, {ROW}] [1, 1]
         : tensor<?x{ROW}xi32> to tensor<{ROW}xi32>
@@ -99,7 +103,7 @@ func.func @run(%a: !kv, %b: !kv, %script: tensor<?x7xindex>, %rows: tensor<?x{RO
     case {RESERVE} {{
       bq.cache.reserve %cache, %n headroom {HEADROOM} : !kv
       scf.yield
-    }}{SET_PAGES_CASE * paged}
+    }}{PAGED_CASES * paged}
     default {{
       %false = arith.constant false
       cf.assert %false, "the script says to fail"
@@ -148,6 +152,8 @@ class Contiguous:
             self.grow(n + HEADROOM)
         elif op == SET_PAGES:
             self.set_pages(s, row, n)
+        elif op == FORK:
+            self.fork(s, t)
         require(op != FAIL, "the script says to fail")
         for index, sequence in enumerate([s, t] if op in (APPEND, WRITE) else []):
             length = len(self.get_tokens(sequence))
@@ -185,7 +191,7 @@ class Paged(Contiguous):
     def __init__(self, capacity):
         super().__init__(capacity)
         self.rows, self.lengths = [[] for _ in range(SEQUENCES)], [0] * SEQUENCES
-        self.pool = []
+        self.pool, self.caller_owns_pages = [], False
         self.grow(capacity)
 
     def get_tokens(self, s):
@@ -202,10 +208,12 @@ class Paged(Contiguous):
         for position, token in enumerate(tokens, at):
             column, slot = divmod(position, PAGE)
             used = [page for pages in self.rows for page in pages]
-            if column == len(row) or used.count(row[column]) > 1:
+            if self.caller_owns_pages:
+                require(column < len(row), f"needs more than the {column} pages in its")
+                require(used.count(row[column]) == 1, f"write to page {row[column]},")
+            elif column == len(row) or used.count(row[column]) > 1:
                 free = set(range(len(self.pool))) - set(used)
                 require(free, "needs a page, but all", CACHE_FULL)
-                require(column < len(self.pool), "needs more than the", CACHE_FULL)
                 if column < len(row):
                     self.pool[min(free)] = list(self.pool[row[column]])
                 row[column : column + 1] = [min(free)]
@@ -227,11 +235,19 @@ class Paged(Contiguous):
         for page in row:
             require(0 <= page < len(self.pool), f"of the block table is {page},")
         self.rows[s], self.lengths[s] = row, length
+        self.caller_owns_pages = True
+
+    def fork(self, s, t):
+        length = len(self.get_tokens(s))
+        if s != t:
+            self.rows[t], self.lengths[t] = self.rows[s][: -(-length // PAGE)], length
 
     def check(self, library, cache):
         super().check(library, cache)
         for s, row in enumerate(self.rows):
             assert library.pages(cache, s, len(row) + 2).tolist() == [*row, -1, -1]
+        if not self.caller_owns_pages:
+            return
         # A sequence that scripts never name shows free pages and unused slots.
         library.set_pages(cache, SEQUENCES, range(len(self.pool)), self.capacity)
         self.check_tokens(library, cache, SEQUENCES, 0, np.ravel(self.pool))
@@ -249,8 +265,11 @@ def draw_step(models, rng):
 
     which = rng.integers(2)
     model = models[which]
-    odds = np.array([8, 4, 4, 1, 4 * isinstance(model, Paged), 2])
-    op = rng.choice(6, p=odds / odds.sum())
+    # The first cache keeps its pages, and the second is given up at some point.
+    paged = isinstance(model, Paged)
+    setting = paged and which * (4 if model.caller_owns_pages else 0.4)
+    odds = np.array([8, 4, 4, 1, setting, 3 * paged, 2])
+    op = rng.choice(7, p=odds / odds.sum())
     s, t = rng.permutation(SEQUENCES)[:2]
     lengths = [len(model.get_tokens(n)) for n in ([s, t] if op == WRITE else [s])]
     at, n = near(max(min(lengths) - 70, 0), min(lengths)), near(0, rng.choice([2, 50]))

@@ -44,6 +44,7 @@ public:
   Results lower(CacheCapacityOp capacity);
   Results lower(CacheLengthOp length);
   Results lower(CacheTruncateOp truncate);
+  Results lower(CacheForkOp fork);
   Results lower(CacheSetPagesOp setPages);
   Results lower(CachePagesOp pages);
   Results lower(CacheAppendOp append) { return lowerStore(append, nullptr); }
@@ -322,6 +323,11 @@ CacheLowering::Results CacheLowering::lower(CacheTruncateOp truncate) {
   return {};
 }
 
+CacheLowering::Results CacheLowering::lower(CacheForkOp fork) {
+  call("fork", fork.getCache(), {fork.getSource(), fork.getTarget()});
+  return {};
+}
+
 CacheLowering::Results CacheLowering::lower(CacheSetPagesOp setPages) {
   call("set_pages", setPages.getCache(),
        {orIndex(setPages.getSequence(), 0),
@@ -564,10 +570,11 @@ void bq::lowerCacheOps(SymbolTable &symbols, CacheKernels &kernels) {
   for (Operation *op : ops)
     llvm::TypeSwitch<Operation *>(op)
         .Case<CacheCreateOp, CacheReserveOp, CacheCapacityOp, CacheLengthOp,
-              CacheTruncateOp, CacheSetPagesOp, CachePagesOp, CacheAppendOp,
-              CacheWriteOp, CacheReadOp, AttentionOp>([&](auto typed) {
-          op->replaceAllUsesWith(
-              CacheLowering(op, symbols, kernels).lower(typed));
-          op->erase();
-        });
+              CacheTruncateOp, CacheForkOp, CacheSetPagesOp, CachePagesOp,
+              CacheAppendOp, CacheWriteOp, CacheReadOp, AttentionOp>(
+            [&](auto typed) {
+              op->replaceAllUsesWith(
+                  CacheLowering(op, symbols, kernels).lower(typed));
+              op->erase();
+            });
 }

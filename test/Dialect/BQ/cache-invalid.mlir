@@ -46,6 +46,16 @@ func.func @f(%c: !bq.cache<1, keys = 8 x f8_e4m3, values = 8 x f8_e4m3>) {
 
 // -----
 
+// bq.cache.fork (C1)
+!kv = !bq.cache<2, keys = 8 x f16, values = 4 x f16>
+func.func @f(%c: !kv, %n: index) {
+  // expected-error @below {{needs a paged cache, but was given '!bq.cache<2,}}
+  bq.cache.fork %c[%n] to %n : !kv
+  return
+}
+
+// -----
+
 // bq.cache.set_pages (C1)
 !kv = !bq.cache<2, keys = 8 x f16, values = 4 x f16>
 func.func @f(%c: !kv, %row: tensor<2xi32>, %n: index) {

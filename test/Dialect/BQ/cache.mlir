@@ -17,6 +17,8 @@ func.func @bookkeeping(%n: index, %row: tensor<4xi32>) -> tensor<?xi32> {
   %length = bq.cache.length %cache[%n] : !paged
   // CHECK: bq.cache.truncate %{{.*}} to %{{.*}}
   bq.cache.truncate %cache to %length : !paged
+  // CHECK: bq.cache.fork %{{.*}}[%{{.*}}] to %{{.*}} : ![[PAGED]]
+  bq.cache.fork %cache[%n] to %n : !paged
   // CHECK: bq.cache.set_pages %{{.*}}[%{{.*}}], %{{.*}} length %{{.*}} : ![[PAGED]], tensor<4xi32>
   bq.cache.set_pages %cache[%n], %row length %n : !paged, tensor<4xi32>
   %pages = bq.cache.pages %cache count %capacity : !paged

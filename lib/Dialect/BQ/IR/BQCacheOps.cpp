@@ -75,6 +75,10 @@ static LogicalResult verifyPaged(Operation *op, CacheType type) {
   return success();
 }
 
+LogicalResult CacheForkOp::verify() {
+  return verifyPaged(*this, getCache().getType());
+}
+
 LogicalResult CacheSetPagesOp::verify() {
   return verifyPaged(*this, getCache().getType());
 }

@@ -106,6 +106,28 @@ def BQ_CacheTruncateOp : BQ_Op<"cache.truncate"> {
   }];
 }
 
+def BQ_CacheForkOp : BQ_Op<"cache.fork"> {
+  let summary = "Makes one sequence a copy of another, in shared pages";
+  let description = [{
+    `target` gives up its pages, and shares those that hold `source`'s tokens.
+    A write to a shared page goes to a copy, which takes its place in the
+    writer's row, unless the caller owns the pages (`bq.cache.set_pages`).
+
+    ```mlir
+    bq.cache.fork %cache[%source] to %target : !paged
+    ```
+
+    Constraints:
+
+    - (C1) The cache is paged.
+  }];
+  let arguments = (ins BQ_ChangedCache:$cache, Index:$source, Index:$target);
+  let assemblyFormat = [{
+    $cache `[` $source `]` `to` $target attr-dict `:` qualified(type($cache))
+  }];
+  let hasVerifier = 1;
+}
+
 def BQ_CacheSetPagesOp : BQ_Op<"cache.set_pages"> {
   let summary = "Sets a sequence's row of the block table";
   let description = [{
@@ -114,8 +136,9 @@ def BQ_CacheSetPagesOp : BQ_Op<"cache.set_pages"> {
     end in entries of -1, which stand for no page. A slot that was never written
     holds zero bytes.
 
-    Sequences may share pages. A write to a shared page goes to a copy, which
-    takes its place in the writer's row.
+    From then on the caller owns every page of the cache, which never picks one
+    again. A write fails if it passes the end of its row, or if the table names
+    its page more than once.
 
     ```mlir
     bq.cache.set_pages %cache[%sequence], %row length %length
@@ -181,7 +204,8 @@ def BQ_CacheAppendOp : BQ_CacheStoreOp<"cache.append", (ins), ""> {
 
     Each element is divided by its static scale, which is a scalar or has an
     entry for each head. It is then divided by any dynamic scale, and encoded.
-    A paged cache takes the pages that it needs from its pool, lowest first.
+    A paged cache takes the pages that it needs from its pool, lowest first,
+    unless the caller owns them (`bq.cache.set_pages`).
 
     ```mlir
     bq.cache.append %cache, %k, %v key_scale(%s : f32)
