@@ -168,12 +168,15 @@ Val Row::read(Val column) const {
 // Transfers
 //===----------------------------------------------------------------------===//
 
-static void encode(const CacheAccess &cache, Side side, const Tokens &tokens,
-                   Val row, const Span &span) {
+static void encode(const CacheTransfer &transfer, Side side, Val row,
+                   const Span &span) {
   Emitter &b = row.getEmitter();
-  b.repeat(span.end - span.begin, [&](Val token) {
+  const CacheAccess &cache = transfer.cache;
+  const Tokens &tokens = side == Side::Keys ? transfer.keys : transfer.values;
+  b.loop(span.begin, span.end, 1, [&](Val position) {
+    Val token = transfer.count ? position : position - span.begin;
     b.repeat(b.index(cache.type.getHeads()), [&](Val head) {
-      Row target(cache, side, span.sequence, head, span.begin + token);
+      Row target(cache, side, span.sequence, head, position);
       target.write([&](Val column) {
         Val x = widenToF32(loadAt(tokens.elements, {row, token, head, column}));
         return tokens.scales ? x / loadAt(tokens.scales, head) : x;
@@ -185,8 +188,8 @@ static void encode(const CacheAccess &cache, Side side, const Tokens &tokens,
 void ReferenceCacheKernels::store(ImplicitLocOpBuilder &builder,
                                   CacheTransfer transfer) {
   forEachSpan(builder, transfer.cache, [&](Val row, const Span &span) {
-    encode(transfer.cache, Side::Keys, transfer.keys, row, span);
-    encode(transfer.cache, Side::Values, transfer.values, row, span);
+    encode(transfer, Side::Keys, row, span);
+    encode(transfer, Side::Values, row, span);
   });
 }
 

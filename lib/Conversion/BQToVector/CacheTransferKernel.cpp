@@ -199,8 +199,9 @@ forEachSlice(const CachePanel &layout, const CacheTransfer &transfer,
   int64_t heads = cache.type.getHeads();
   Val batch = b.emit<memref::DimOp>(transfer.keys.elements, 0);
   Val tokens = b.emit<memref::DimOp>(transfer.keys.elements, 1);
+  Val count = transfer.count ? b.wrap(transfer.count) : tokens;
   // The tokens may start at the last lane of a panel.
-  Val panels = divideCeil(tokens + (kPanelRows - 1), b.index(kPanelRows));
+  Val panels = divideCeil(count + (kPanelRows - 1), b.index(kPanelRows));
 
   layout.keys.kernel.parallel("panel", batch * panels, [&](Val task) {
     std::function<void(const Slice &)> visit = start();
@@ -209,7 +210,8 @@ forEachSlice(const CachePanel &layout, const CacheTransfer &transfer,
     Val first = panel * kPanelRows;
     Val begin = max(span.begin, first) - first;
     Val end = min(span.end - first, kPanelRows);
-    Val firstRow = (task / panels * tokens + first - span.begin) * heads;
+    Val token = transfer.count ? first : first - span.begin;
+    Val firstRow = (task / panels * tokens + token) * heads;
 
     for (auto side : {std::pair(&layout.keys, transfer.keys),
                       std::pair(&layout.values, transfer.values)}) {

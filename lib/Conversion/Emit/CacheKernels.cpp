@@ -32,7 +32,7 @@ Val CacheAccess::locate(Val sequence, Val head, Val panel) const {
 SmallVector<Value *> CacheTransfer::getOperands() {
   SmallVector<Value *> operands = cache.getOperands();
   operands.append(
-      {&keys.elements, &keys.scales, &values.elements, &values.scales});
+      {&keys.elements, &keys.scales, &values.elements, &values.scales, &count});
   return operands;
 }
 

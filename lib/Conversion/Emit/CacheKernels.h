@@ -49,7 +49,7 @@ struct CacheAccess {
 
 /// Keys or values outside a cache.
 struct Tokens {
-  /// `memref<?x?x[heads]x[size]>`, whose token 0 is at its span's beginning.
+  /// `memref<?x?x[heads]x[size]>`.
   Value elements;
   /// The static scales, `memref<[heads]xf32>`, or null.
   Value scales;
@@ -61,6 +61,9 @@ struct CacheTransfer {
 
   CacheAccess cache;
   Tokens keys, values;
+  /// Null if a span is all the tokens. Otherwise this is a store, token 0 is at
+  /// position 0, and no span is longer than this.
+  Value count = {};
 };
 
 /// A `bq.attention`. Its spans hold just the keys that its range and its window

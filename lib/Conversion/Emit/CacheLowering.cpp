@@ -444,7 +444,7 @@ static StorageAttr getPlainStorage(AttentionOp source, Value tokens) {
                           /*scaled=*/false);
 }
 
-/// Stores the keys and values in a pool of their own.
+/// Stores the keys and values that any query may see in a pool of their own.
 CacheAccess CacheLowering::accessTensors(AttentionOp source, Value queries) {
   Value keys = getTokens(source.getSource()[0]);
   Value values = getTokens(source.getSource()[1]);
@@ -454,27 +454,29 @@ CacheAccess CacheLowering::accessTensors(AttentionOp source, Value queries) {
           "queries and keys must agree on their sequences");
   requireCount(length, "keys");
 
+  Span visible = getVisibleSpan(source, {}, length, getSize(queries, 1));
+  Val count = visible.end - visible.begin;
+
+  // Keys that may start anywhere keep their positions in a window's ring.
+  bool isRing = source.getRangeBegin() || source.getWindow();
   CacheAccess access;
   access.type = CacheType::get(b.getContext(), source.getSourceHeads(),
                                getPlainStorage(source, keys),
                                getPlainStorage(source, values), /*page=*/0,
-                               /*window=*/0);
+                               /*window=*/isRing ? CacheType::kMaxTokens : 0);
   access.spans = getSpans(batch, [&](Val row) -> Span {
-    return {row, b.index(0), length, length};
+    return {row, visible.begin, visible.end, length};
   });
-  Val sequencePanels = divideCeil(length, b.index(CacheType::kPanelTokens));
+  Val sequencePanels =
+      divideCeil(count, b.index(CacheType::kPanelTokens)) + isRing;
   Val headPanels = batch * sequencePanels;
   access.sequencePanels = sequencePanels;
   access.headPanels = headPanels;
   access.pool = allocate(kDynamic, b.i8,
                          Value(headPanels * access.type.getHeads() *
                                kernels.getPanelBytes(access.type)));
-  unlessEmpty(keys, [&] {
-    kernels.store(b, {access, {keys, nullptr}, {values, nullptr}});
-  });
-
-  access.spans = getSpans(batch, [&](Val row) {
-    return getVisibleSpan(source, row, length, getSize(queries, 1));
+  b.when(b.index(0) < min(batch, count), [&] {
+    kernels.store(b, {access, {keys, nullptr}, {values, nullptr}, count});
   });
   return access;
 }
