@@ -9,6 +9,7 @@ bq_add_library(BQPipelines
   Passes/Inline.cpp
   Passes/ResultsToArguments.cpp
   Passes/SetTarget.cpp
+  Passes/ShareLoops.cpp
   Pipelines.cpp
   Registration.cpp
   LINK BQDialect BQQuantToBQ BQTarget BQToLinalg BQToLLVM BQToVector

@@ -88,6 +88,7 @@ static void addBufferization(OpPassManager &pm, bool library) {
 }
 
 static void addLoweringToBranches(OpPassManager &pm) {
+  pm.addPass(createShareLoopsPass());
   pm.addPass(createConvertLinalgToLoopsPass());
   pm.addNestedPass<func::FuncOp>(vector::createLowerVectorMaskPass());
   pm.addNestedPass<func::FuncOp>(vector::createLowerVectorMultiReductionPass());

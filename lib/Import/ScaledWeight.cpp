@@ -101,34 +101,46 @@ static Value readStored(ImplicitLocOpBuilder &b, const Codes &codes,
       codes.rowBytes / format.getBytes() * format.getElements(), format);
 }
 
+static Value readBytes(ImplicitLocOpBuilder &b, const Codes &codes) {
+  return ToBytesOp::create(b,
+                           readStored(b, codes, getByteFormat(b.getContext())));
+}
+
+static Value transposeWords(ImplicitLocOpBuilder &b, Value bytes) {
+  return join(b, transpose(b, splitRows(b, bytes, 4), {1, 0, 2}),
+              {{0}, {1, 2}});
+}
+
 /// Where the stored rows are not runs of whole blocks, only their bytes count.
 static Value emitRowsOfBlocks(ImplicitLocOpBuilder &b, const Codes &codes) {
   FormatAttr format = codes.format;
   if (codes.packing == Packing::Rows && codes.rowBytes % format.getBytes() == 0)
     return readStored(b, codes, format);
-  Value bytes =
-      ToBytesOp::create(b, readStored(b, codes, getByteFormat(b.getContext())));
+  Value bytes = readBytes(b, codes);
   if (codes.packing == Packing::Words)
-    bytes =
-        join(b, transpose(b, splitRows(b, bytes, 4), {1, 0, 2}), {{0}, {1, 2}});
+    bytes = transposeWords(b, bytes);
   int64_t blocks = getShaped(bytes).getDimSize(1) / format.getBytes();
   return fromBytes(b, keepColumns(b, bytes, blocks * format.getBytes()),
                    format);
 }
 
-/// Where a byte holds codes of several rows, each first gets its own.
+/// Where a byte holds codes of several rows, each first gets its own. Whole
+/// words move before that, so the codes then move only within a few rows.
 static Value emitRowsOfElements(ImplicitLocOpBuilder &b, const Codes &codes) {
   FormatAttr format = getElementFormat(codes.format);
-  Value stored = readStored(b, codes, codes.format);
-  Type wide = cast<QuantizedType>(stored.getType()).withFormat(format);
-  Value bytes = ToBytesOp::create(b, ConvertOp::create(b, wide, stored));
-  if (codes.packing == Packing::Columns)
-    return fromBytes(b, transpose(b, bytes, {1, 0}), format);
-  if (codes.packing == Packing::RowPairs)
-    bytes = transpose(b, splitRows(b, bytes, 2), {0, 2, 1});
-  else
+  Value stored =
+      codes.packing == Packing::Columns
+          ? fromBytes(b, transposeWords(b, readBytes(b, codes)), codes.format)
+          : readStored(b, codes, codes.format);
+  auto type = cast<QuantizedType>(stored.getType());
+  Value bytes = ToBytesOp::create(
+      b, ConvertOp::create(b, type.withFormat(format), stored));
+  if (codes.packing == Packing::Flat)
     bytes = splitRows(b, keepColumns(b, bytes, codes.rows * codes.columns),
                       codes.columns);
+  else
+    bytes = transpose(b, splitRows(b, bytes, codes.rows / type.getRows()),
+                      {0, 2, 1});
   return fromBytes(b, join(b, bytes, {{0, 1}, {2}}), format);
 }
 

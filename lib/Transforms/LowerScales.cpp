@@ -3,6 +3,7 @@
 #include "ScalePatterns.h"
 #include "ScaledFormat.h"
 #include "bq/Analysis/NormalForm.h"
+#include "bq/Dialect/BQ/IR/Transcoding.h"
 #include "bq/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -147,6 +148,17 @@ static void redirect(OpOperand &use, TypedValue<QuantizedType> stored) {
   }
 }
 
+/// Moving columns gives each code a byte, which the stored copy need not keep.
+static void narrowCodes(ScaleOp op) {
+  QuantizedType type = op.getInput().getType();
+  FormatAttr dense = getDenseFormat(type.getFormat());
+  if (dense == type.getFormat() || type.getColumns() % dense.getElements())
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  op.getInputMutable().set(
+      ConvertOp::create(b, type.withFormat(dense), op.getInput()));
+}
+
 /// The rest of a chain is lowered first, so each remaining user ends one.
 static LogicalResult lower(ScaleOp op) {
   if (!op->use_empty()) {
@@ -250,6 +262,7 @@ static void multiplyCodes(MatmulOp op) {
 LogicalResult bq::lowerScales(Operation *root) {
   SmallVector<ScaleOp> scales;
   root->walk([&](ScaleOp op) { scales.push_back(op); });
+  llvm::for_each(scales, narrowCodes);
   for (ScaleOp op : llvm::reverse(scales))
     if (failed(lower(op)))
       return failure();

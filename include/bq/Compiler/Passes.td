@@ -60,6 +60,16 @@ def ExpandCopiesPass : Pass<"bq-expand-copies"> {
   let dependentDialects = ["::mlir::linalg::LinalgDialect"];
 }
 
+def ShareLoopsPass : Pass<"bq-share-loops", "::mlir::ModuleOp"> {
+  let summary = "Compile the large linalg ops that are alike once";
+  let description = [{
+    Ops on buffers that differ only in their operands and float constants become
+    calls of one function. Every layer of a checkpoint is unpacked by the same
+    loops, and LLVM is slow on a function that holds hundreds of them.
+  }];
+  let dependentDialects = ["::mlir::func::FuncDialect"];
+}
+
 def SetTargetPass : Pass<"bq-set-target", "::mlir::ModuleOp"> {
   let summary = "State the CPU and its extensions on each LLVM function";
   let description = [{

@@ -353,20 +353,52 @@ ExprAttr bq::getRepeatedValue(FormatAttr format, int64_t elements) {
   return repeat(format.getValue(), format, elements);
 }
 
+/// Returns the one field that bare codes have, or null.
+static ExprAttr findLoneField(FormatAttr format) {
+  auto fields = llvm::filter_to_vector(format.getValue().getPostOrder(),
+                                       std::mem_fn(&ExprAttr::isField));
+  return fields.size() == 1 ? fields[0] : nullptr;
+}
+
+/// Returns the value with its field at `offset`, unless it has another use for
+/// the index.
+static ExprAttr moveField(FormatAttr format, ExprAttr offset) {
+  auto move = [&](ExprAttr to) {
+    return rewrite(format.getValue(), [&](ExprAttr, ExprAttr expr) {
+      return expr.isField() ? expr.withOperands(to) : expr;
+    });
+  };
+  MLIRContext *context = format.getContext();
+  if (llvm::is_contained(move(ExprAttr::getInteger(context, 0)).getPostOrder(),
+                         ExprAttr::getIndex(context)))
+    return nullptr;
+  return move(offset);
+}
+
 FormatAttr bq::getElementFormat(FormatAttr format) {
   if (format.getElements() == 1)
     return format;
   MLIRContext *context = format.getContext();
-  auto fields = llvm::filter_to_vector(format.getValue().getPostOrder(),
-                                       std::mem_fn(&ExprAttr::isField));
-  if (fields.size() == 1 && fields[0].getImmediate() <= 8) {
-    ExprAttr zero = ExprAttr::getInteger(context, 0);
-    ExprAttr value = rewrite(format.getValue(), [&](ExprAttr, ExprAttr expr) {
-      return expr.isField() ? expr.withOperands(zero) : expr;
-    });
-    if (!llvm::is_contained(value.getPostOrder(), ExprAttr::getIndex(context)))
+  if (ExprAttr field = findLoneField(format);
+      field && field.getImmediate() <= 8)
+    if (ExprAttr value = moveField(format, ExprAttr::getInteger(context, 0)))
       return FormatAttr::get(context, 1, 1, value, {});
-  }
   return FormatRegistry::getBuiltin(context).getPlain(
       Float32Type::get(context));
+}
+
+FormatAttr bq::getDenseFormat(FormatAttr format) {
+  ExprAttr field = findLoneField(format);
+  if (format.getElements() != 1 || !field || field.getImmediate() >= 8)
+    return format;
+  MLIRContext *context = format.getContext();
+  int64_t bits = field.getImmediate(), span = std::lcm(bits, 8);
+  ExprAttr value =
+      moveField(format, apply(Mul, ExprAttr::getIndex(context), bits));
+  if (!value)
+    return format;
+  auto dense = FormatAttr::get(context, span / bits, span / 8, value, {});
+  bool isExact =
+      !errorToBool(Transcoding::getLossless(format, dense).takeError());
+  return isExact ? dense : format;
 }

@@ -49,6 +49,10 @@ struct Transcoding {
 /// loss: a byte that holds the code, if `format` is bare codes, or else f32.
 FormatAttr getElementFormat(FormatAttr format);
 
+/// The reverse: if `format` has a byte for each narrower code, gives those
+/// codes as a stream with no gaps. Otherwise returns `format`.
+FormatAttr getDenseFormat(FormatAttr format);
+
 /// Restates a format's value for a run of its blocks, `elements` long.
 ExprAttr getRepeatedValue(FormatAttr format, int64_t elements);
 
