@@ -79,6 +79,10 @@ static Error addIndexedFiles(SafetensorsModel &model, StringRef path) {
   for (auto &[shard, names] : shards) {
     if (shard.empty() || any_of(shard, [](uint8_t c) { return c < ' '; }))
       return makeTensorError(path, *names.begin(), "its shard has no name");
+    // An index comes with a download, and must not name the user's own files.
+    if (shard.starts_with("/") || is_contained(split(shard, '/'), ".."))
+      return makeFileError(path, "the shard " + quoteName(shard) +
+                                     " is outside the folder");
     std::string shardPath = getPathIn(model.folder, shard);
     if (!sys::fs::exists(shardPath))
       return makeFileError(path, "the shard " + quoteName(shard) +

@@ -11,12 +11,15 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-static LogicalResult verifyNoTensorsFlag(MLIRContext *context, StringRef path,
-                                         const ImportFlags &flags) {
-  if (flags.tensors.getNumOccurrences() == 0)
-    return success();
-  return refuse(context) << "--tensors applies to checkpoints, and '" << path
-                         << "' is not one";
+static LogicalResult verifyNoSelection(MLIRContext *context, StringRef path,
+                                       const ImportFlags &flags) {
+  const llvm::cl::Option *selectors[] = {&flags.tensors, &flags.layers};
+  for (const llvm::cl::Option *flag : selectors)
+    if (flag->getNumOccurrences() > 0)
+      return refuse(context)
+             << "--" << flag->ArgStr << " applies to checkpoints, and '" << path
+             << "' is not one";
+  return success();
 }
 
 LogicalResult bq::verifyNoImportFlags(MLIRContext *context, StringRef path,
@@ -24,7 +27,7 @@ LogicalResult bq::verifyNoImportFlags(MLIRContext *context, StringRef path,
   if (flags.activations.getNumOccurrences() > 0)
     return refuse(context) << "--activations cannot change '" << path
                            << "', which is already compiled";
-  return verifyNoTensorsFlag(context, path, flags);
+  return verifyNoSelection(context, path, flags);
 }
 
 OwningOpRef<ModuleOp> bq::parseInput(MLIRContext *context, StringRef path) {
@@ -44,7 +47,7 @@ OwningOpRef<ModuleOp> bq::readInput(MLIRContext *context, StringRef path,
   if (isCheckpoint(path))
     return importKernels(context, path, flags.getOptions());
   OwningOpRef<ModuleOp> module = parseInput(context, path);
-  if (!module || failed(verifyNoTensorsFlag(context, path, flags)) ||
+  if (!module || failed(verifyNoSelection(context, path, flags)) ||
       failed(verifyWeightSources(*module)))
     return nullptr;
   return module;

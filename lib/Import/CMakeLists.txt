@@ -1,6 +1,7 @@
 bq_add_library(BQImport
   Checkpoint.cpp
   Config.cpp
+  ConfigPlaces.cpp
   Conventions.cpp
   Describe.cpp
   FormatFiles.cpp

@@ -96,6 +96,11 @@ struct Quantization {
   bool hasUnitKVScales = false;
   /// Zero if the config does not say.
   int64_t kvHeads = 0;
+
+private:
+  void readConvention(Section config);
+  /// Bytes beside their scales can mean only one thing.
+  void assumeNoConfig();
 };
 
 } // namespace mlir::bq

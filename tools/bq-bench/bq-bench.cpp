@@ -275,6 +275,7 @@ static LogicalResult run(const Benchmark &benchmark, const NamedFormat &format,
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   importFlags.tensors.removeArgument();
+  importFlags.layers.removeArgument();
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Times BlockQuant's kernels\n");
   require(rounds > 0 && !llvm::is_contained(batches, 0),

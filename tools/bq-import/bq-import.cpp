@@ -21,9 +21,6 @@ static cl::opt<bool>
 static cl::opt<bool>
     describe("describe", cl::cat(category),
              cl::desc("Print a table of the tensors and KV scales"));
-static cl::opt<uint64_t> layers("layers", cl::value_desc("N"),
-                                cl::cat(category),
-                                cl::desc("Keep only the first N layers"));
 static cl::opt<std::string>
     bind("bind", cl::value_desc("file"), cl::cat(category),
          cl::desc("Emit this module, with its named weights replaced"));
@@ -65,8 +62,6 @@ static LogicalResult run(MLIRContext *context) {
   if (bind.empty() && (!renames.empty() || !keep.empty()))
     return bq::refuse(context) << "--rename and --keep apply only to --bind";
   bq::ImportOptions options = importFlags.getOptions();
-  if (layers.getNumOccurrences())
-    options.layers = layers;
 
   if (describe) {
     FailureOr<std::string> table =

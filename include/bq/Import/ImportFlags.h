@@ -14,7 +14,11 @@ struct ImportFlags {
   explicit ImportFlags(llvm::cl::OptionCategory &category);
 
   ImportOptions getOptions() const {
-    return {tensors, activations, {formats.begin(), formats.end()}};
+    ImportOptions options{
+        tensors, activations, {formats.begin(), formats.end()}};
+    if (layers.getNumOccurrences())
+      options.layers = layers;
+    return options;
   }
 
   /// IR says what it computes, so the default precision is not forced on it.
@@ -23,6 +27,7 @@ struct ImportFlags {
   }
 
   llvm::cl::opt<std::string> tensors;
+  llvm::cl::opt<uint64_t> layers;
   llvm::cl::opt<std::string> activations;
   llvm::cl::list<std::string> formats;
 };
