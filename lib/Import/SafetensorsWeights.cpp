@@ -50,10 +50,6 @@ static FormatRegistry loadCodeFormats(MLIRContext *context) {
   return registry;
 }
 
-static bool isWideFloat(const SafeTensor &tensor) {
-  return llvm::is_contained({"F16", "BF16", "F32", "F64"}, tensor.dtype);
-}
-
 static const Part *findCodes(const Module &module) {
   const Part *codes = llvm::find_if(module.parts, [&](const Part &part) {
     // bitsandbytes may store its bytes as floats.
@@ -92,8 +88,11 @@ Error Sorter::addPlain(const Module &module) {
         (tensor.dtype.starts_with("F8_") || tensor.dtype == "I8"))
       return tensor.error("it seems to be quantized, but no convention has "
                           "such a name");
+    bool isWeight = part.role == Role::Weight;
+    if (isWeight && &tensor != floats)
+      return module.checkDistinct();
     auto weight = std::make_unique<PlainWeight>();
-    weight->name = tensor.name;
+    weight->name = isWeight ? module.getWeightName() : tensor.name;
     weight->file = tensor.path;
     weight->rows = tensor.getRows();
     weight->columns = tensor.getColumns();
@@ -133,9 +132,8 @@ Error Sorter::addScaled(const Module &module, const Part &codes) {
       makeRecipe(module, codes, scheme, codeFormats);
   if (!recipe)
     return recipe.takeError();
-  std::string name =
-      module.name.empty() ? "weight" : module.name.str() + ".weight";
-  checkpoint.weights.push_back(makeScaledWeight(name, std::move(*recipe)));
+  checkpoint.weights.push_back(
+      makeScaledWeight(module.getWeightName(), std::move(*recipe)));
   hasScaledWeight = true;
 
   Module rest{module.name, module.parts};

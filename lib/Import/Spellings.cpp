@@ -120,6 +120,10 @@ StringRef bq::describeRole(Role role) {
   }
 }
 
+bool bq::isWideFloat(const SafeTensor &tensor) {
+  return llvm::is_contained({"F16", "BF16", "F32", "F64"}, tensor.dtype);
+}
+
 const SafeTensor *Module::find(Role role) const {
   const Part *part =
       llvm::find_if(parts, [&](const Part &part) { return part.role == role; });
@@ -156,6 +160,9 @@ static Part recognize(const SafeTensor &tensor, StringRef &name) {
       (void)llvm::any_of(kProjections, [&](StringRef projection) {
         return consumeSuffix(name, projection);
       });
+    // Quark's AWQ export also renames the weights that it does not quantize.
+    if (spelling.role == PackedCodes && isWideFloat(tensor))
+      return {&tensor, Role::Weight, /*isCommonName=*/false};
     return {&tensor, spelling.role, spelling.isCommonName};
   }
   name = name.contains('.') ? name.rsplit('.').first : "";

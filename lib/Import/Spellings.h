@@ -44,6 +44,9 @@ enum class Role : uint8_t {
 /// What messages call a tensor with this role.
 StringRef describeRole(Role role);
 
+/// Whether a tensor has floats of 16 bits or more.
+bool isWideFloat(const SafeTensor &tensor);
+
 struct Part {
   const SafeTensor *tensor;
   Role role;
@@ -59,6 +62,9 @@ struct Module {
   llvm::Error checkDistinct() const;
   /// The last segment of the name.
   StringRef getLeaf() const { return name.substr(name.rfind('.') + 1); }
+  std::string getWeightName() const {
+    return name.empty() ? "weight" : name.str() + ".weight";
+  }
 
   StringRef name;
   SmallVector<Part, 2> parts;

@@ -91,4 +91,7 @@ def make():
     config = {"quant_method": "awq", "bits": 4, "group_size": 64, "version": "gemm"}
     config |= {"zero_point": False, "pack_method": "reorder"}
     config |= {"export": describe_export()}
-    yield c.Checkpoint("awq", [awq.quantized(64, signed=True)], config)
+    embedding = c.float_layer()
+    embedding.tensors = {".qweight": embedding.tensors[".weight"]}
+    layers = {c.get_module(0): awq.quantized(64, signed=True), "embed": embedding}
+    yield c.Checkpoint("awq", layers, config)
