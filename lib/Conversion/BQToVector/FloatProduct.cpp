@@ -36,8 +36,7 @@ WeightOperands FloatProduct::decode(StepReader &reader) const {
     if (operand == getCodeWords())
       return reader.evaluate(form.scale, 0).as(reader.getEmitter().i32);
     return inPairs ? decodePair(reader, 2 * operand)
-                   : reader.evaluate(form.code, operand)
-                         .as(reader.getEmitter().i32);
+                   : decodeSingle(reader, operand).as(reader.getEmitter().i32);
   };
 }
 
@@ -50,6 +49,31 @@ void FloatProduct::storeActivations(Val values, Address record) const {
     values = roundToBF16(values);
   }
   record.store(inPairs ? (values.as(b.i32) >> 16).to(b.i16) : values);
+}
+
+static bool isE4M3Field(ExprAttr code) {
+  return code.getKind() == ExprKind::FromBits &&
+         isa<Float8E4M3FNType>(code.getBitsType()) &&
+         code.getOperand(0).isField() && code.getOperand(0).getImmediate() == 8;
+}
+
+/// Decoding bounds E4M3 on narrow vectors, so it takes two columns at once, in
+/// 16-bit lanes. The other column repeats the work, which then merges.
+Val FloatProduct::decodeSingle(StepReader &reader, int64_t column) const {
+  int64_t lanes = isa.getLanes();
+  if (lanes == kPanelRows || !isE4M3Field(form.code))
+    return reader.evaluate(form.code, column);
+  Emitter &b = reader.getEmitter();
+  int64_t first = column & ~2;
+  Val codes = reader.readUnits(form.code.getOperand(0), {first, first + 2}, 8)
+                  .as(b.i16);
+  auto byColumn = llvm::map_to_vector(llvm::seq(2 * lanes), [&](int64_t lane) {
+    return lane % lanes * 2 + lane / lanes;
+  });
+  Val both = decodeE4M3(b.emit<vector::ShuffleOp>(codes, codes, byColumn));
+  int64_t begin = column == first ? 0 : lanes;
+  return b.emit<vector::ShuffleOp>(
+      both, both, llvm::to_vector(llvm::seq(begin, begin + lanes)));
 }
 
 Val FloatProduct::decodePair(StepReader &reader, int64_t column) const {

@@ -47,6 +47,7 @@ public:
   Val multiplyAdd(Val lhs, Val rhs, Val sum) const;
 
 private:
+  Val decodeSingle(StepReader &reader, int64_t column) const;
   Val decodePair(StepReader &reader, int64_t column) const;
   Val lookupPair(StepReader &reader, const CodeTable &table,
                  int64_t column) const;

@@ -3,12 +3,22 @@
 #include "Emit/Numbers.h"
 
 #include "Emit/Rounding.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
 
 using namespace mlir;
 using namespace mlir::bq;
+
+/// Makes an f16 of 2^-8 times the value. A signed shift leaves a copy of the
+/// sign in the exponent's top bit. Adding one to the code flips that copy only
+/// for a NaN, so their difference clears the bit, or makes the f16 a NaN too.
+Val bq::decodeE4M3(Val codes) {
+  Emitter &b = codes.getEmitter();
+  Val half = b.emit<arith::ShRSIOp>(codes, codes.like(1));
+  return (half ^ ((half + 0x80) & 0x4000)).as(b.getF16Type()).to(b.f32) * 256;
+}
 
 /// Moves the fields into an f16, which gets subnormals right, and corrects the
 /// exponent's bias. The few codes that then differ are NaNs.
@@ -18,6 +28,8 @@ static Val decodeByteFloat(FloatType type, Val bits) {
   int64_t shift = 11 - APFloat::semanticsPrecision(semantics);
   if (shift == 8)
     return decodeNumber(b.getF16Type(), bits << 8);
+  if (isa<Float8E4M3FNType>(type))
+    return decodeE4M3((bits << 8).to(b.i16));
 
   Val half =
       decodeNumber(b.getF16Type(), (bits & 0x7F) << shift | (bits & 0x80) << 8);

@@ -16,6 +16,9 @@ namespace mlir::bq {
 /// the nearest f32.
 Val decodeNumber(Type type, ArrayRef<Val> words);
 
+/// Gives f32s for i16s that have an E4M3FN in the high byte, over zeros.
+Val decodeE4M3(Val codes);
+
 /// The bits of the nearest `type`, as an i32. Ties go to even, NaN stays NaN,
 /// and 8-bit types saturate at their largest finite value.
 Val encodeNumber(Type type, Val x);
