@@ -101,8 +101,12 @@ static void mergePartitions(const AttentionProblem &problem, Val index) {
 
 /// Partitions make up for having too few tasks. Their number depends on the
 /// sizes alone, so results do not depend on the threads.
-static Val countPartitions(const AttentionProblem &problem, Val tasks) {
+static Val countPartitions(const AttentionProblem &problem, Val tasks,
+                           Val rowsPerTask) {
   constexpr int64_t kWantedTasks = 64, kMinKeys = 1024;
+  // A short context is split too if its rows are many or wide, into fewer
+  // tasks.
+  constexpr int64_t kFewTasks = 4, kMinProducts = 1 << 19;
   Emitter &b = problem.b;
   Val longest =
       b.loop(b.index(0), problem.batch, 1, b.index(0),
@@ -110,7 +114,14 @@ static Val countPartitions(const AttentionProblem &problem, Val tasks) {
                Span span = Span::load(problem.op.cache.spans, row);
                return {max(soFar[0], span.end - span.begin)};
              })[0];
-  return max(min(divideCeil(b.index(kWantedTasks), tasks), longest / kMinKeys),
+  auto split = [&](int64_t wanted, Val most) {
+    return min(divideCeil(b.index(wanted), tasks), most);
+  };
+  CacheType type = problem.op.cache.type;
+  Val products = longest * rowsPerTask *
+                 (type.getKeys().getSize() + type.getValues().getSize());
+  return max(max(split(kWantedTasks, longest / kMinKeys),
+                 split(kFewTasks, products / kMinProducts)),
              b.index(1));
 }
 
@@ -133,7 +144,7 @@ void bq::emitAttention(const CachePanel &panel, const Attention &op,
   b.when(b.index(0) < allRows, [&] {
     Val blocks =
         problem.batch * op.cache.type.getHeads() * divideCeil(rows, blockRows);
-    problem.partitions = countPartitions(problem, blocks);
+    problem.partitions = countPartitions(problem, blocks, min(rows, blockRows));
     Val mergedRows = select(problem.partitions < 2, b.index(0), allRows);
     problem.partials = allocateScratch(b.i8, mergedRows * problem.partitions *
                                                  problem.getPartialBytes());

@@ -413,12 +413,17 @@ void StreamingTask::attend() {
              [&](Val word) { getSums(row, word).store(splat(0)); });
   });
 
-  b.loop(begin, end, tileStrips * lanes, [&](Val key) {
-    firstKey = key;
-    strips = min(divideCeil(end - key, b.index(lanes)), tileStrips);
+  // A tile prefetches as much as it reads, so they are all about as long.
+  Val keys = max(end - begin, b.index(0));
+  Val tiles = divideCeil(keys, b.index(tilePanels * kPanelRows));
+  constexpr int64_t kUnit = 2 * kPanelRows;
+  Val tileKeys = divideCeil(keys, max(tiles, b.index(1)) * kUnit) * kUnit;
+  b.repeat(tiles, [&](Val tile) {
+    firstKey = begin + tile * tileKeys;
+    strips = divideCeil(min(end - firstKey, tileKeys), b.index(lanes));
     if (!hasAddends())
       return attendToTile();
-    b.when(storeAddends(b.index(0), blockRows, key, strips, scores,
+    b.when(storeAddends(b.index(0), blockRows, firstKey, strips, scores,
                         tileStrips * wordBytes),
            [&] { attendToTile(); });
   });
@@ -471,15 +476,16 @@ void StreamingTask::emit() {
 }
 
 AttentionSchedule bq::getStreamingSchedule(const AttentionProblem &problem) {
-  constexpr int64_t kSumBytes = 128 << 10, kUsefulRows = 4;
+  constexpr int64_t kSumBytes = 128 << 10;
   Tile tile = problem.isa.getAttentionTile();
   int64_t limit =
       std::min(tile.strips * tile.tokens / 2,
                kSumBytes / (getSumWords(problem) * problem.wordBytes));
   // A few rows cost little more than one, so small groups take in several
   // positions. Large ones are split evenly.
+  int64_t usefulRows = problem.lanes < kPanelRows ? 2 : 4;
   int64_t rows =
-      problem.group * std::max<int64_t>(kUsefulRows / problem.group, 1);
+      problem.group * std::max<int64_t>(usefulRows / problem.group, 1);
   rows = llvm::divideCeilSigned(rows, llvm::divideCeilSigned(rows, limit));
   return {"stream", rows, [&problem, rows](Val task) {
             StreamingTask(problem, rows, task).emit();
