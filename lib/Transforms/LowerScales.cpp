@@ -1,5 +1,6 @@
 //===- LowerScales.cpp - Stores scaled tensors as block formats -----------===//
 
+#include "Rearrange.h"
 #include "ScalePatterns.h"
 #include "ScaledFormat.h"
 #include "bq/Analysis/NormalForm.h"
@@ -21,16 +22,6 @@ using namespace mlir::bq;
 // Builtin tensors
 //===----------------------------------------------------------------------===//
 
-static Value reshape(ImplicitLocOpBuilder &b, Value tensor,
-                     ArrayRef<int64_t> shape) {
-  auto type = cast<RankedTensorType>(tensor.getType());
-  if (type.getShape() == shape)
-    return tensor;
-  return tensor::ReshapeOp::create(
-      b, type.clone(shape), tensor,
-      arith::ConstantOp::create(b, b.getI64TensorAttr(shape)));
-}
-
 static Value slice(ImplicitLocOpBuilder &b, Value tensor,
                    ArrayRef<int64_t> offsets, ArrayRef<OpFoldResult> sizes) {
   return tensor::ExtractSliceOp::create(
@@ -48,47 +39,17 @@ static Value keepColumns(ImplicitLocOpBuilder &b, Value tensor,
   return slice(b, tensor, SmallVector<int64_t>(sizes.size()), sizes);
 }
 
-/// Picks `indices` along one dimension of a static tensor.
-static Value pick(ImplicitLocOpBuilder &b, Value tensor, unsigned dim,
-                  ArrayRef<int32_t> indices) {
-  auto type = cast<RankedTensorType>(tensor.getType());
-  auto shape = llvm::to_vector(type.getShape());
-  shape[dim] = int64_t(indices.size());
-  Value empty = tensor::EmptyOp::create(b, shape, type.getElementType());
-  Value list = arith::ConstantOp::create(b, b.getI32TensorAttr(indices));
-  AffineMap all = b.getMultiDimIdentityMap(shape.size());
-  return linalg::GenericOp::create(
-             b, empty.getType(), list, empty, {all.getSubMap(dim), all},
-             SmallVector(shape.size(), utils::IteratorType::parallel),
-             [&](OpBuilder &, Location, ValueRange elements) {
-               SmallVector<Value> place;
-               for (unsigned axis : llvm::seq(shape.size()))
-                 place.push_back(linalg::IndexOp::create(b, axis));
-               place[dim] =
-                   arith::IndexCastOp::create(b, b.getIndexType(), elements[0]);
-               linalg::YieldOp::create(
-                   b, Value(tensor::ExtractOp::create(b, tensor, place)));
-             })
-      .getResult(0);
-}
-
 //===----------------------------------------------------------------------===//
 // Scales
 //===----------------------------------------------------------------------===//
 
 static Value getGrid(ImplicitLocOpBuilder &b, ScaleOp op) {
   auto [rows, columns] = op.getGridShape();
-  Value grid;
-  if (op.getTransposed()) {
-    Value empty = tensor::EmptyOp::create(
-        b, ArrayRef{rows, columns}, op.getFactors().getType().getElementType());
-    grid = linalg::TransposeOp::create(
-               b, reshape(b, op.getFactors(), {columns, rows}), empty, {1, 0})
-               ->getResult(0);
-  } else {
-    grid = reshape(b, op.getFactors(), {rows, columns});
-  }
-  return op.getGroups() && columns > 1 ? pick(b, grid, 1, *op.getGroups())
+  Value grid = op.getTransposed()
+                   ? transposeMatrix(
+                         b, reshapeTensor(b, op.getFactors(), {columns, rows}))
+                   : reshapeTensor(b, op.getFactors(), {rows, columns});
+  return op.getGroups() && columns > 1 ? takeLines(b, grid, 1, *op.getGroups())
                                        : grid;
 }
 
@@ -202,13 +163,13 @@ static Value rearrangeBytes(ImplicitLocOpBuilder &b, Operation *op) {
   if (!take)
     return tensor::ConcatOp::create(b, 0, inputs);
   if (take.getAxis() == MatrixAxis::Rows)
-    return pick(b, inputs[0], 0, take.getIndices());
+    return takeLines(b, inputs[0], 0, take.getIndices());
   SmallVector<int32_t> bytes;
   for (int32_t column : take.getIndices())
     llvm::append_range(bytes,
                        llvm::seq<int32_t>(column * format.getBytes(),
                                           (column + 1) * format.getBytes()));
-  return pick(b, inputs[0], 1, bytes);
+  return takeLines(b, inputs[0], 1, bytes);
 }
 
 //===----------------------------------------------------------------------===//
