@@ -6,6 +6,7 @@
 #include "bq/Checkpoint/Json.h"
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
 

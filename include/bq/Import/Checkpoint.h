@@ -6,6 +6,7 @@
 #include "bq/Checkpoint/Gguf.h"
 #include "bq/Checkpoint/Safetensors.h"
 #include "bq/Import/Weight.h"
+#include "llvm/ADT/StringMap.h"
 
 namespace mlir::bq {
 struct ImportOptions;
