@@ -92,15 +92,16 @@ void IntegerProduct::storeActivations(Val values, Address record) const {
   Val codes = floatCodes.to(b.i32);
   record.store(codes.to(b.i8));
   (record + kScaleAt).store(scale);
-  for (int64_t group : llvm::seq(bias ? groups : offsets)) {
-    Val slice = b.emit<vector::ExtractStridedSliceOp>(
-        codes, group * form.groupSize, form.groupSize, 1);
-    Val sum = b.emit<vector::ReductionOp>(vector::CombiningKind::ADD, slice);
-    if (bias)
-      (record + getStartAt(group)).store(sum * -bias);
-    if (form.offset)
-      (record + getSumAt(group)).store(sum.to(b.f32));
-  }
+  auto sumPart = [&](int64_t part, int64_t parts) {
+    int64_t columns = kStepColumns / parts;
+    Val slice = b.emit<vector::ExtractStridedSliceOp>(codes, part * columns,
+                                                      columns, 1);
+    return b.emit<vector::ReductionOp>(vector::CombiningKind::ADD, slice);
+  };
+  for (int64_t group : llvm::seq(bias ? groups : 0))
+    (record + getStartAt(group)).store(sumPart(group, groups) * -bias);
+  for (int64_t term : llvm::seq(offsets))
+    (record + getSumAt(term)).store(sumPart(term, offsets).to(b.f32));
 }
 
 /// Gives the bytes of columns `4 * quad` to `4 * quad + 3`. A code with a table

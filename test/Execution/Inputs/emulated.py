@@ -49,6 +49,17 @@ func.func @route(%w: !experts, %x: tensor<?x{k}xf32>, %to: tensor<?xi32>,
   return %z : tensor<?x{n}xf32>
 }}
 """
+# Bytes that take in their sub-scale pass 127, which some targets must subtract for.
+SUB_SCALED = """
+!w = !bq.tensor<16x64, #bq.format<elements = 32, bytes = 19,
+  s = u4 at 16 + (i floordiv 16) * 4, q = u4 at 24 + 4 * i,
+  value = (f16 at 0) * s * q {offset}>>
+func.func @product(%w: !w, %x: tensor<?x64xf32>) -> tensor<?x16xf32> {{
+  %r = bq.round_activations %x to int8 : tensor<?x64xf32>
+  %y = bq.matmul %r, %w : tensor<?x64xf32>, !w
+  return %y : tensor<?x16xf32>
+}}
+"""
 
 
 class EmulatedKernels:
@@ -134,10 +145,24 @@ def check_random_format(machine, rng):
         assert_same_bits(library.route(data, x, to, residual), y + residual, "epilogue")
 
 
+def check_sub_scales(machine, rng):
+    nibbles = rng.integers(16, size=(32, 34), dtype=np.uint8)
+    scales = np.float16(rng.random((32, 1)))
+    data = np.hstack([scales.view(np.uint8), nibbles[:, ::2] | nibbles[:, 1::2] << 4])
+    sub_scales = np.repeat(np.float64(nibbles[:, :2]), 16, axis=1)
+    x = gaussian(rng, 3, 64)
+    for offset, shift in ("", 0), ("- s", sub_scales):
+        w = (scales * sub_scales * nibbles[:, 2:] - shift).reshape(16, 64)
+        with machine.load(SUB_SCALED.format(offset=offset)) as library:
+            y = library.product(data.reshape(16, -1), x)
+        assert_rounded_product(y, x, w, "int8", f"sub-scales {offset}")
+
+
 def main(*commands):
     machine, rng = Machine(*commands), np.random.default_rng(0)
     check_gguf_formats(machine, rng)
     check_encoders(machine, rng)
+    check_sub_scales(machine, rng)
     for seed in 1, 2:
         check_random_format(machine, np.random.default_rng(seed))
 
