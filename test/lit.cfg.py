@@ -61,6 +61,11 @@ if (arm_root / "include").exists():
 cpu = set(Path("/proc/cpuinfo").read_text().split())
 if {"avx2", "bmi2", "f16c", "fma"} <= cpu:
     config.available_features.add("x86-64-v3")
+    # Otherwise the tests of `host` run those very kernels.
+    if {"avx512bw", "avx_vnni"} & cpu:
+        config.available_features.add("beyond-x86-64-v3")
+if "avx512_bf16" in cpu:
+    config.available_features.add("bf16-dot")
 if {"avx_vnni", "gfni"} <= cpu:
     config.available_features.add("alderlake")
 if {"avx512bw", "avx512dq", "avx512f", "avx512vl"} <= cpu:

@@ -28,18 +28,24 @@ static const BQRTLibrary *library;
 
 static size_t getRoom(int64_t bytes) { return (bytes / kFence + 1) * kFence; }
 
+// qemu-x86_64 reads all of a masked vector, which no CPU does.
+#ifndef SLACK
+#define SLACK 0
+#endif
+
 /// The array ends where the accessible memory does, and starts as NaNs.
 static Array allocate(int64_t bytes) {
-  size_t room = getRoom(bytes);
+  size_t room = getRoom(bytes + SLACK);
   char *memory = mmap(NULL, room + kFence, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   EXPECT(memory != MAP_FAILED && !mprotect(memory + room, kFence, PROT_NONE));
-  return (Array){memset(memory + room - bytes, 0xFF, bytes), bytes};
+  return (Array){memset(memory + room - SLACK - bytes, 0xFF, bytes), bytes};
 }
 
 static void release(Array array) {
-  size_t room = getRoom(array.bytes);
-  EXPECT(!munmap((char *)array.data + array.bytes - room, room + kFence));
+  size_t room = getRoom(array.bytes + SLACK);
+  EXPECT(
+      !munmap((char *)array.data + array.bytes + SLACK - room, room + kFence));
 }
 
 static int64_t readNumber(void) {

@@ -1,6 +1,6 @@
 //===- Precompiled.h - Upstream headers that are parsed once ----*- C++ -*-===//
 //
-// Sources still include what they use: clang-tidy reads them without this.
+// Sources still include what they use.
 //
 //===----------------------------------------------------------------------===//
 
