@@ -3,7 +3,6 @@
 #include "bq/Checkpoint/FileKind.h"
 #include "bq/Checkpoint/Gguf.h"
 
-#include "llvm/ADT/DenseMap.h"
 #include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -38,29 +37,33 @@ constexpr uint64_t kDefaultAlignment = 32;
 constexpr uint64_t kMaxNameBytes = 65535;
 constexpr unsigned kMaxArrayDepth = 16;
 
-struct GgufValue {
-  ValueType type;
-  StringRef bytes;
-};
-
 } // namespace
 
 static uint64_t getLeastBytes(ValueType type) {
   return kValueBytes[to_underlying(type)];
 }
 
-/// Returns nothing unless `value` is an integer and not negative.
-static std::optional<uint64_t> getUnsigned(GgufValue value) {
+static std::string toUTF8(StringRef text) {
+  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
+}
+
+static json::Value decode(ValueType type, StringRef bytes) {
   using enum ValueType;
-  bool isSigned = is_contained({I8, I16, I32, I64}, value.type);
-  if (!isSigned && !is_contained({U8, U16, U32, U64}, value.type))
-    return std::nullopt;
-  if (isSigned && (value.bytes.bytes_end()[-1] & 0x80))
-    return std::nullopt;
-  uint64_t result = 0;
-  for (uint8_t byte : reverse(value.bytes.bytes()))
-    result = result << 8 | byte;
-  return result;
+  if (type == Array)
+    return json::Array();
+  if (type == String)
+    return toUTF8(bytes.drop_front(sizeof(uint64_t)));
+  uint64_t bits = 0;
+  for (uint8_t byte : reverse(bytes.bytes()))
+    bits = bits << 8 | byte;
+  if (type == Bool)
+    return bits != 0;
+  if (type == F32 || type == F64)
+    return type == F32 ? bit_cast<float>(uint32_t(bits))
+                       : bit_cast<double>(bits);
+  if (is_contained({I8, I16, I32, I64}, type))
+    return SignExtend64(bits, 8 * bytes.size());
+  return bits;
 }
 
 /// Keeps the first fault that it meets, and reads only zeros from then on, so
@@ -94,7 +97,6 @@ private:
   GgufFile &file;
   StringRef contents;
   StringRef rest;
-  DenseMap<StringRef, GgufValue> metadata;
   /// The key or tensor being read, if any, which a fault names.
   StringRef subjectKind;
   std::optional<StringRef> subject;
@@ -192,7 +194,9 @@ void GgufFile::Parser::readEntry() {
   ValueType type = readValueType();
   StringRef start = rest;
   skipValues(type, /*count=*/1, /*depth=*/0);
-  if (!metadata.try_emplace(key, GgufValue{type, start.drop_back(rest.size())})
+  if (ok() &&
+      !file.metadata
+           .try_emplace(toUTF8(key), decode(type, start.drop_back(rest.size())))
            .second)
     fail("appears twice");
 }
@@ -213,11 +217,11 @@ void GgufFile::Parser::readTensor() {
 }
 
 std::optional<uint64_t> GgufFile::Parser::lookUpUnsigned(StringRef key) {
-  auto entry = metadata.find(key);
-  if (!ok() || entry == metadata.end())
+  const json::Value *entry = file.metadata.get(key);
+  if (!ok() || !entry)
     return std::nullopt;
   subject = key;
-  std::optional<uint64_t> value = getUnsigned(entry->second);
+  std::optional<uint64_t> value = entry->getAsUINT64();
   if (!value)
     fail("the value must be an integer that is not negative");
   return value;

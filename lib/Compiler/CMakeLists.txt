@@ -25,9 +25,11 @@ bq_add_library(BQCompiler
   Initializer.cpp
   Library.cpp
   Link.cpp
+  ModelInterface.cpp
   OutputFiles.cpp
   LINK BQPipelines ${CMAKE_DL_LIBS})
 bq_embed(BQCompiler ${CMAKE_CURRENT_SOURCE_DIR}/Header.h.in Header.inc)
+bq_embed(BQCompiler ${CMAKE_CURRENT_SOURCE_DIR}/ModelHeader.h.in ModelHeader.inc)
 foreach(runtime aarch64-NoThreadPool aarch64-ThreadPool
     x86_64-NoThreadPool x86_64-ThreadPool)
   bq_embed(BQCompiler ${PROJECT_BINARY_DIR}/lib/Runtime/${runtime}.bc ${runtime}.inc)

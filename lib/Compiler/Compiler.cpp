@@ -137,6 +137,11 @@ LogicalResult Compilation::describeInterface() {
       describeEntries(module, options.target);
   if (failed(entries))
     return failure();
+  if (module->hasAttr(kModelAttrName) && options.function.empty()) {
+    interface.model = ModelInterface::get(module, *entries);
+    if (!interface.model)
+      return failure();
+  }
   interface.prefix = *prefix;
   interface.entries = std::move(*entries);
   interface.cpuFeatures = cpu.getFeatureString();
@@ -161,8 +166,12 @@ LogicalResult Compilation::packWeights(Initializer initializer) {
                                   initializer.getFileBytes()));
   if (failed(file))
     return failure();
+  auto showShare = [&](double share) {
+    options.showProgress("packing weights", share);
+  };
   auto identity =
-      std::move(initializer).run(*file, options.target == kReferenceTarget);
+      std::move(initializer)
+          .run(*file, options.target == kReferenceTarget, showShare);
   if (failed(identity))
     return failure();
   interface.weightsIdentity = *identity;
@@ -193,15 +202,17 @@ llvm::Error Compilation::writeOutputs(std::string code) {
 }
 
 LogicalResult Compilation::run() {
+  options.showProgress("lowering", std::nullopt);
   if (failed(chooseCpu()) || failed(verifyOutputName()) ||
       failed(runPipeline(buildQuantPipeline)) || failed(describeInterface()) ||
       failed(runPipeline(buildHoistingPipeline)))
     return failure();
   // Packing reads every weight, so whatever can fail sooner goes first.
   Initializer initializer(module);
-  if (failed(runPipeline(buildLoweringPipeline)) ||
+  if (failed(lowerToLLVM(module, pipeline)) ||
       failed(packWeights(std::move(initializer))))
     return failure();
+  options.showProgress("generating code", std::nullopt);
   FailureOr<std::string> code =
       generateCode(module, interface, cpu, options.kind);
   if (failed(code))

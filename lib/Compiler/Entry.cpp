@@ -158,7 +158,7 @@ std::string bq::sanitizeIdentifier(StringRef name) {
 
 /// Gives each entry an identifier of its own. Names that are already valid
 /// choose first, and the others get a number if they need one.
-static void assignIdentifiers(MutableArrayRef<Entry> entries) {
+static void assignIdentifiers(MutableArrayRef<Entry> entries, bool isModel) {
   // What Header.cpp declares.
   llvm::StringSet<> taken{
       "context", "create",       "destroy", "last_error", "library",
@@ -168,6 +168,11 @@ static void assignIdentifiers(MutableArrayRef<Entry> entries) {
   };
   if (passesCaches(entries))
     taken.insert_range(ArrayRef<StringRef>{"cache", "cache_destroy"});
+  if (isModel) {
+    taken.insert_range(ModelInterface::kTableFunctions);
+    taken.insert_range(ModelInterface::kOtherFunctions);
+    taken.insert_range(ModelInterface::kTypes);
+  }
   auto claim = [&](Entry &entry, const std::string &identifier) {
     std::string query = identifier + kShapeQuerySuffix;
     if (taken.contains(identifier) || taken.contains(query))
@@ -198,6 +203,6 @@ FailureOr<std::vector<Entry>> bq::describeEntries(ModuleOp module,
   }
   if (entries.empty())
     return emitError(module.getLoc(), "the module has no public function");
-  assignIdentifiers(entries);
+  assignIdentifiers(entries, module->hasAttr(kModelAttrName));
   return entries;
 }

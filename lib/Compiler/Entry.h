@@ -3,11 +3,13 @@
 #ifndef BQ_LIB_COMPILER_ENTRY_H
 #define BQ_LIB_COMPILER_ENTRY_H
 
+#include "ModelInterface.h"
 #include "bq/Runtime/Interface.h"
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -73,6 +75,7 @@ struct LibraryInterface {
 
   std::string prefix;
   std::vector<Entry> entries;
+  std::optional<ModelInterface> model;
   std::string cpuFeatures;
   bool threadPool = false;
   std::string weightsName;

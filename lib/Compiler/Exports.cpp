@@ -17,6 +17,7 @@
 using namespace llvm;
 using mlir::bq::Entry;
 using mlir::bq::LibraryInterface;
+using mlir::bq::ModelInterface;
 using mlir::bq::Operand;
 using mlir::bq::Parameter;
 
@@ -176,6 +177,11 @@ private:
   Constant *addOperands(const Entry &entry);
   GlobalVariable *addFunctions();
   GlobalVariable *addLibrary(Constant *functions);
+  Constant *getFunctionTable(Constant *functions, size_t index) {
+    return ConstantExpr::getGetElementPtr(
+        b.getInt8Ty(), functions, b.getInt64(index * sizeof(BQRTFunction)));
+  }
+  void addSessions(const ModelInterface &model, Constant *functions);
 
   void exportAs(GlobalValue *value, const Twine &identifier);
   Function *startFunction(const Twine &identifier, Type *result,
@@ -334,6 +340,26 @@ void ExportBuilder::addWrapper(const Entry &entry, Constant *table,
   returnCall(runtimeFunction, arguments);
 }
 
+void ExportBuilder::addSessions(const ModelInterface &model,
+                                Constant *functions) {
+  static_assert(sizeof(BQRTModelTable) == 11 * sizeof(int64_t));
+  auto number = [&](int64_t value) -> Constant * { return b.getInt64(value); };
+  SmallVector<Constant *> fields{number(model.vocabulary),
+                                 number(model.contextLimit),
+                                 number(model.bos),
+                                 number(model.pad),
+                                 number(std::ssize(model.eos)),
+                                 addTable(map_to_vector(model.eos, number)),
+                                 library};
+  for (size_t index : model.entries)
+    fields.push_back(getFunctionTable(functions, index));
+  Value *table = addTable(fields);
+  for (StringRef name : ModelInterface::kTableFunctions)
+    forward(name, table);
+  for (StringRef name : ModelInterface::kOtherFunctions)
+    forward(name, {});
+}
+
 Error ExportBuilder::build() {
   internalize(module);
   GlobalVariable *functions = addFunctions();
@@ -346,9 +372,10 @@ Error ExportBuilder::build() {
   forward("last_error", {});
   if (passesCaches(interface.entries))
     forward("cache_destroy", {});
+  if (interface.model)
+    addSessions(*interface.model, functions);
   for (auto [index, entry] : enumerate(interface.entries)) {
-    Constant *table = ConstantExpr::getGetElementPtr(
-        b.getInt8Ty(), functions, b.getInt64(index * sizeof(BQRTFunction)));
+    Constant *table = getFunctionTable(functions, index);
     addWrapper(entry, table, "", entry.getCallParameters(), "bqrt_call");
     if (entry.hasShapeQuery())
       addWrapper(entry, table, mlir::bq::kShapeQuerySuffix,

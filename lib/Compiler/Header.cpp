@@ -15,6 +15,10 @@ static constexpr char kTemplate[] = {
 #include "Header.inc"
 };
 
+static constexpr char kModelTemplate[] = {
+#include "ModelHeader.inc"
+};
+
 /// Escapes a name so that it cannot end or extend a line comment.
 static std::string quote(StringRef name) {
   std::string text;
@@ -110,6 +114,19 @@ static std::string printStatuses(StringRef prefix) {
   return text;
 }
 
+static std::string fillIn(ArrayRef<char> form,
+                          const StringMap<std::string> &fields) {
+  std::string text;
+  for (StringRef rest(form.data(), form.size()); !rest.empty();) {
+    auto [literal, tail] = rest.split("{{");
+    StringRef field;
+    std::tie(field, rest) = tail.split("}}");
+    text += literal;
+    text += fields.lookup(field);
+  }
+  return text;
+}
+
 std::string mlir::bq::printHeader(const LibraryInterface &interface) {
   std::string upperPrefix = StringRef(interface.prefix).upper();
   StringMap<std::string> fields{
@@ -122,14 +139,7 @@ std::string mlir::bq::printHeader(const LibraryInterface &interface) {
       {"statuses", printStatuses(upperPrefix)},
       {"cache", printCacheType(interface)},
       {"entries", printEntries(interface)}};
-
-  std::string text;
-  for (StringRef rest(kTemplate, sizeof(kTemplate)); !rest.empty();) {
-    auto [literal, tail] = rest.split("{{");
-    StringRef field;
-    std::tie(field, rest) = tail.split("}}");
-    text += literal;
-    text += fields.lookup(field);
-  }
-  return text;
+  if (interface.model)
+    fields["model"] = fillIn(kModelTemplate, fields);
+  return fillIn(kTemplate, fields);
 }

@@ -73,8 +73,7 @@ static FailureOr<std::string> compileForHost(ModuleOp code, uint64_t arenaBytes,
       report(code.getContext(), CpuTarget::get(options.getCpu()));
   PassManager pm(code.getContext());
   pm.addPass(createSymbolDCEPass());
-  buildLoweringPipeline(pm, options);
-  if (failed(cpu) || failed(pm.run(code)))
+  if (failed(cpu) || failed(pm.run(code)) || failed(lowerToLLVM(code, options)))
     return failure();
 
   Entry entry;
@@ -102,14 +101,35 @@ static llvm::Expected<Library> load(StringRef object) {
   return Library::load(path, *folder);
 }
 
-static llvm::Error execute(StringRef object, MutableArrayRef<uint8_t> file) {
+/// Tensors are stored in order, into zeros, so the last one that starts with
+/// anything else shows how far packing has come.
+static double getShareStored(ArrayRef<uint8_t> arena,
+                             ArrayRef<uint64_t> offsets, size_t &stored) {
+  // A few in a row may really be zeros.
+  constexpr size_t kLookAhead = 16;
+  for (size_t next = stored;
+       next < std::min(stored + kLookAhead, offsets.size()); ++next)
+    if (llvm::any_of(arena.drop_front(offsets[next]).take_front(64),
+                     std::identity()))
+      stored = next + 1;
+  return stored == offsets.size()
+             ? 1
+             : double(offsets[stored]) / double(arena.size());
+}
+
+/// Calls `tick` before each kernel that runs on threads.
+static llvm::Error execute(StringRef object, MutableArrayRef<uint8_t> file,
+                           function_ref<void()> tick) {
   llvm::Expected<Library> library = load(object);
   if (!library)
     return library.takeError();
   BQRTOptions options{};
   options.weights = file.data();
   options.weightsSize = file.size();
-  options.parallelFor = [](void *, BQRTTask task, void *data, size_t count) {
+  options.parallelForState = &tick;
+  options.parallelFor = [](void *state, BQRTTask task, void *data,
+                           size_t count) {
+    (*static_cast<function_ref<void()> *>(state))();
     llvm::parallelFor(0, count, [&](size_t index) { task(data, index); });
   };
   llvm::Expected<LibraryContext> context =
@@ -120,7 +140,11 @@ static llvm::Error execute(StringRef object, MutableArrayRef<uint8_t> file) {
 }
 
 FailureOr<std::array<uint64_t, 2>>
-Initializer::run(MutableArrayRef<uint8_t> file, bool reference) && {
+Initializer::run(MutableArrayRef<uint8_t> file, bool reference,
+                 function_ref<void(double)> showShare) && {
+  showShare(0);
+  SmallVector<uint64_t> offsets;
+  code->walk([&](ArenaStoreOp op) { offsets.push_back(op.getOffset()); });
   std::string layout = describeLayout(*code);
   FailureOr<std::string> object = compileForHost(*code, arenaBytes, reference);
   if (failed(object))
@@ -130,7 +154,11 @@ Initializer::run(MutableArrayRef<uint8_t> file, bool reference) && {
   BQRTWeightsHeader header{
       BQRT_WEIGHTS_MAGIC, BQRT_WEIGHTS_VERSION, arenaBytes, {}};
   std::memcpy(file.data(), &header, sizeof(header));
-  if (failed(report(code->getContext(), execute(*object, file))))
+  auto tick = [&, stored = size_t(0)]() mutable {
+    showShare(
+        getShareStored(file.drop_front(BQRT_ARENA_OFFSET), offsets, stored));
+  };
+  if (failed(report(code->getContext(), execute(*object, file, tick))))
     return failure();
   std::array<uint64_t, 2> identity =
       getIdentity(layout, file.drop_front(BQRT_ARENA_OFFSET));

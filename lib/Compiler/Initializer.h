@@ -23,8 +23,9 @@ public:
 
   /// Compiles the initializer for this machine and fills the zeroed `file`,
   /// whose identity it returns.
-  FailureOr<std::array<uint64_t, 2>> run(MutableArrayRef<uint8_t> file,
-                                         bool reference) &&;
+  FailureOr<std::array<uint64_t, 2>>
+  run(MutableArrayRef<uint8_t> file, bool reference,
+      function_ref<void(double)> showShare) &&;
 
 private:
   OwningOpRef<ModuleOp> code;

@@ -11,15 +11,14 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-static LogicalResult verifyNoSelection(MLIRContext *context, StringRef path,
-                                       const ImportFlags &flags) {
-  const llvm::cl::Option *selectors[] = {&flags.tensors, &flags.layers};
-  for (const llvm::cl::Option *flag : selectors)
-    if (flag->getNumOccurrences() > 0)
-      return refuse(context)
-             << "--" << flag->ArgStr << " applies to checkpoints, and '" << path
-             << "' is not one";
-  return success();
+static LogicalResult verifyNoCheckpointFlag(MLIRContext *context,
+                                            StringRef path,
+                                            const ImportFlags &flags) {
+  StringRef flag = flags.findCheckpointFlag();
+  if (flag.empty())
+    return success();
+  return refuse(context) << "--" << flag << " applies to checkpoints, and '"
+                         << path << "' is not one";
 }
 
 LogicalResult bq::verifyNoImportFlags(MLIRContext *context, StringRef path,
@@ -27,7 +26,7 @@ LogicalResult bq::verifyNoImportFlags(MLIRContext *context, StringRef path,
   if (flags.activations.getNumOccurrences() > 0)
     return refuse(context) << "--activations cannot change '" << path
                            << "', which is already compiled";
-  return verifyNoSelection(context, path, flags);
+  return verifyNoCheckpointFlag(context, path, flags);
 }
 
 OwningOpRef<ModuleOp> bq::parseInput(MLIRContext *context, StringRef path) {
@@ -42,12 +41,30 @@ OwningOpRef<ModuleOp> bq::parseInput(MLIRContext *context, StringRef path) {
   return parseSourceFile<ModuleOp>(sources, context);
 }
 
+OwningOpRef<ModuleOp> bq::importCheckpoint(MLIRContext *context, StringRef path,
+                                           const ImportFlags &flags,
+                                           bool prefersKernels) {
+  ImportOptions options = flags.getOptions();
+  bool wantsKernels = flags.kernels || !options.tensors.empty();
+  bool wantsModel = flags.model || !options.kvCache.empty();
+  if (wantsKernels && wantsModel) {
+    refuse(context) << "--model and --kv-cache are for a whole model, and "
+                       "--kernels and --tensors for single weights";
+    return nullptr;
+  }
+  if (wantsModel || (!wantsKernels && !prefersKernels &&
+                     describesModel(context, path, options)))
+    return importModel(context, path, options);
+  return importKernels(context, path, options);
+}
+
 OwningOpRef<ModuleOp> bq::readInput(MLIRContext *context, StringRef path,
-                                    const ImportFlags &flags) {
+                                    const ImportFlags &flags,
+                                    bool prefersKernels) {
   if (isCheckpoint(path))
-    return importKernels(context, path, flags.getOptions());
+    return importCheckpoint(context, path, flags, prefersKernels);
   OwningOpRef<ModuleOp> module = parseInput(context, path);
-  if (!module || failed(verifyNoSelection(context, path, flags)) ||
+  if (!module || failed(verifyNoCheckpointFlag(context, path, flags)) ||
       failed(verifyWeightSources(*module)))
     return nullptr;
   return module;

@@ -25,6 +25,7 @@
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/Quant/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/Transforms/Passes.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
@@ -127,8 +128,17 @@ void bq::buildLoweringPipeline(OpPassManager &pm,
                  ? createBQToLinalgPass()
                  : createBQToVectorPass({options.target}));
   addBufferization(pm, options.library);
+  if (options.target != kReferenceTarget)
+    pm.addPass(createVectorizeLinalgPass({options.target}));
   addLoweringToBranches(pm);
   addConversionToLLVM(pm, options);
+}
+
+LogicalResult bq::lowerToLLVM(ModuleOp module, const PipelineOptions &options) {
+  PassManager pm(module.getContext());
+  pm.enableVerifier(LLVM_ADDRESS_SANITIZER_BUILD);
+  buildLoweringPipeline(pm, options);
+  return success(succeeded(pm.run(module)) && succeeded(verify(module)));
 }
 
 namespace {

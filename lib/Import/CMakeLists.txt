@@ -4,11 +4,18 @@ bq_add_library(BQImport
   ConfigPlaces.cpp
   Conventions.cpp
   Describe.cpp
+  Encodings.cpp
   FormatFiles.cpp
   ImportFlags.cpp
   ImportKernels.cpp
   KVScales.cpp
   Kernels.cpp
+  Model/Blocks.cpp
+  Model/Decoder.cpp
+  Model/ImportModel.cpp
+  Model/ModelConfig.cpp
+  Model/ModelTensors.cpp
+  Model/Rope.cpp
   Recipe.cpp
   SafetensorsWeights.cpp
   ScaleTensors.cpp
@@ -16,5 +23,6 @@ bq_add_library(BQImport
   Spellings.cpp
   Weight.cpp
   WeightSources.cpp
-  LINK BQCheckpoint BQDialect BQTransforms)
+  LINK BQCheckpoint BQDialect BQEmit BQTransforms)
+target_include_directories(BQImport PRIVATE . ../Conversion)
 bq_embed(BQImport ${CMAKE_CURRENT_SOURCE_DIR}/codes.mlir Codes.inc)

@@ -7,6 +7,7 @@
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "bq/Import/Import.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Regex.h"
 
 using namespace mlir;
@@ -156,6 +157,12 @@ LogicalResult Checkpoint::prepareToEmit(MLIRContext *context) {
     weightsByName[weight->name] = weight.get();
   }
   return success();
+}
+
+std::string Checkpoint::getSibling(StringRef name) const {
+  SmallString<128> path(model.folder);
+  llvm::sys::path::append(path, name);
+  return std::string(path);
 }
 
 const KVScales *Checkpoint::findKVScales(StringRef module) const {

@@ -30,12 +30,24 @@ void Section::fail(const Twine &cause) const {
     file->fault = cause.str();
 }
 
+StringRef Section::findKey(Keys keys) const {
+  const StringRef *key =
+      llvm::find_if(keys, [&](StringRef key) { return find(key); });
+  return key == keys.end() ? keys.front() : *key;
+}
+
+static std::string abbreviate(const json::Value &value) {
+  return llvm::formatv("{0}", value).str().substr(0, 80);
+}
+
 void Section::failType(Keys keys, StringRef expected) const {
-  StringRef key =
-      *llvm::find_if(keys, [&](StringRef key) { return find(key); });
-  std::string found = llvm::formatv("{0}", *find(key));
-  fail(quoteName(key) + " must be " + expected + ", but is " +
-       StringRef(found).take_front(80));
+  fail(quoteName(findKey(keys)) + " must be " + expected + ", but is " +
+       abbreviate(*find(keys)));
+}
+
+void Section::failUnsupported(StringRef key) const {
+  fail("the option " + quoteName(key) + " = " + abbreviate(*find(key)) +
+       " is not implemented");
 }
 
 Section Section::getSection(Keys keys) const {
@@ -59,6 +71,24 @@ int64_t Section::getInteger(Keys keys, int64_t otherwise) const {
   return value ? value->getAsInteger().value_or(otherwise) : otherwise;
 }
 
+double Section::getNumber(Keys keys, double otherwise) const {
+  const json::Value *value = find(keys);
+  if (!value)
+    return otherwise;
+  if (std::isfinite(value->getAsNumber().value_or(NAN)))
+    return *value->getAsNumber();
+  failType(keys, "a number");
+  return otherwise;
+}
+
+double Section::getPositive(Keys keys, double otherwise) const {
+  double number = getNumber(keys, otherwise);
+  if (number > 0 || !find(keys))
+    return number;
+  failType(keys, "positive");
+  return otherwise;
+}
+
 std::string Section::getWord(Keys keys, StringRef otherwise) const {
   const json::Value *value = find(keys);
   if (value && !value->getAsString())
@@ -71,6 +101,17 @@ static ArrayRef<json::Value> asList(const json::Value *value) {
   if (const json::Array *array = value ? value->getAsArray() : nullptr)
     return {array->data(), array->size()};
   return {value, value ? 1u : 0u};
+}
+
+SmallVector<int64_t> Section::getIntegers(Keys keys) const {
+  SmallVector<int64_t> integers;
+  for (const json::Value &element : asList(find(keys))) {
+    if (std::optional<int64_t> integer = element.getAsInteger())
+      integers.push_back(*integer);
+    else
+      failType(keys, "a list of integers");
+  }
+  return integers;
 }
 
 SmallVector<StringRef> Section::getStrings(Keys keys) const {

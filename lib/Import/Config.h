@@ -31,10 +31,17 @@ public:
   explicit operator bool() const { return object && !object->empty(); }
   const llvm::json::Object *getObject() const { return object; }
   const llvm::json::Value *find(Keys keys) const;
+  /// The spelling that is there, or else the first.
+  StringRef findKey(Keys keys) const;
 
   Section getSection(Keys keys) const;
   bool getBool(Keys keys, bool otherwise = false) const;
   int64_t getInteger(Keys keys, int64_t otherwise) const;
+  /// These are finite.
+  double getNumber(Keys keys, double otherwise) const;
+  double getPositive(Keys keys, double otherwise) const;
+  /// A lone integer is a list of one.
+  SmallVector<int64_t> getIntegers(Keys keys) const;
   /// Returns a string in lower case.
   std::string getWord(Keys keys, StringRef otherwise = "") const;
   /// A lone string is a list of one.
@@ -45,6 +52,8 @@ public:
   SmallVector<StringRef> getKeysInOrder(StringRef key) const;
 
   void fail(const Twine &cause) const;
+  /// Names a key, which is there, and its value.
+  void failUnsupported(StringRef key) const;
 
 private:
   void failType(Keys keys, StringRef expected) const;

@@ -1,5 +1,6 @@
 //===- Describe.cpp - A table of what a checkpoint holds ------------------===//
 
+#include "Encodings.h"
 #include "ScaleTensors.h"
 #include "bq/Import/Checkpoint.h"
 #include "bq/Import/Import.h"
@@ -87,7 +88,8 @@ FailureOr<std::string> bq::describeCheckpoint(MLIRContext *context,
                                               StringRef path,
                                               const ImportOptions &options) {
   FailureOr<Checkpoint> checkpoint = Checkpoint::open(context, path, options);
-  if (failed(checkpoint))
+  if (failed(checkpoint) ||
+      failed(applyEncodings(context, options, *checkpoint)))
     return failure();
   std::string text;
   llvm::raw_string_ostream out(text);

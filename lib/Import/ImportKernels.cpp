@@ -1,5 +1,6 @@
 //===- ImportKernels.cpp - Imports the weights of a checkpoint ------------===//
 
+#include "Encodings.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "bq/Import/Checkpoint.h"
@@ -15,7 +16,9 @@ using namespace mlir::bq;
 OwningOpRef<ModuleOp> bq::importKernels(MLIRContext *context, StringRef path,
                                         const ImportOptions &options) {
   FailureOr<Checkpoint> checkpoint = Checkpoint::open(context, path, options);
-  if (failed(checkpoint) || failed(checkpoint->prepareToEmit(context)))
+  if (failed(checkpoint) ||
+      failed(applyEncodings(context, options, *checkpoint)) ||
+      failed(checkpoint->prepareToEmit(context)))
     return nullptr;
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(context));
   for (const auto &weight : checkpoint->weights) {
@@ -71,7 +74,9 @@ LogicalResult bq::bindWeights(ModuleOp module, StringRef path,
                               const BindWeightsPassOptions &binding) {
   MLIRContext *context = module.getContext();
   FailureOr<Checkpoint> checkpoint = Checkpoint::open(context, path, options);
-  if (failed(checkpoint) || failed(checkpoint->prepareToEmit(context)))
+  if (failed(checkpoint) ||
+      failed(applyEncodings(context, options, *checkpoint)) ||
+      failed(checkpoint->prepareToEmit(context)))
     return failure();
   listStandIns(module, *checkpoint);
   PassManager bind(context), round(context);

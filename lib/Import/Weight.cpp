@@ -4,6 +4,7 @@
 
 #include "bq/Checkpoint/Errors.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
+#include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -27,6 +28,16 @@ LogicalResult PlainWeight::verify(MLIRContext *context) const {
 
 Value PlainWeight::emit(ImplicitLocOpBuilder &builder) const {
   return emitFileWeight(builder, name, file, offset, rows, columns, format);
+}
+
+FormatAttr PlainWeight::getPlainFormat() const {
+  if (!format)
+    return nullptr;
+  Builder b(format.getContext());
+  for (Type type : {b.getF32Type(), b.getF16Type(), b.getBF16Type()})
+    if (FormatRegistry::getBuiltin(b.getContext()).getPlain(type) == format)
+      return format;
+  return nullptr;
 }
 
 Value bq::emitFileWeight(ImplicitLocOpBuilder &builder, StringRef name,

@@ -4,7 +4,7 @@ find_program(BQ_CLANG clang PATHS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUI
 
 set(common BFloat16.c Cache.c CachePages.c CacheStorage.c Cpu.c Error.c Journal.c
   ReadWeight.c)
-set(embedded Call.c Context.c Loans.c Scratch.c Weights.c)
+set(embedded Call.c Context.c Loans.c Model.c Scratch.c Weights.c)
 set(flags -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR}/include -fvisibility=hidden
   -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${BQ_WERROR}>:-Werror>)
 

@@ -8,6 +8,7 @@ bq_add_library(BQTransforms
   Factors.cpp
   FoldAttentionScales.cpp
   FuseAttention.cpp
+  FuseProjections.cpp
   HoistWeights.cpp
   JoinScales.cpp
   LowerScales.cpp

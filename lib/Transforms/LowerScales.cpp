@@ -102,6 +102,11 @@ static void redirect(OpOperand &use, TypedValue<QuantizedType> stored) {
     user->getResult(0).replaceAllUsesWith(
         keepColumns(b, wider->getResult(0), type.getColumns()));
     user->erase();
+  } else if (auto stack = dyn_cast<StackOp>(user)) {
+    auto experts = StackOp::create(b, stored, stack.getType().getExperts());
+    while (!stack->use_empty())
+      redirect(*stack->use_begin(), experts.getResult());
+    stack.erase();
   } else {
     use.set(QuantizeOp::create(
         b, type,
@@ -159,6 +164,8 @@ static Value rearrangeBytes(ImplicitLocOpBuilder &b, Operation *op) {
         {int64_t(part.getRow()),
          int64_t(part.getColumn()) / format.getElements() * format.getBytes()},
         {b.getIndexAttr(type.getRows()), b.getIndexAttr(type.getRowBytes())});
+  if (isa<StackOp>(op))
+    return inputs[0];
   auto take = dyn_cast<TakeOp>(op);
   if (!take)
     return tensor::ConcatOp::create(b, 0, inputs);
@@ -231,7 +238,7 @@ LogicalResult bq::lowerScales(Operation *root) {
   root->walk([](Operation *op) {
     if (auto matmul = dyn_cast<MatmulOp>(op))
       return multiplyCodes(matmul);
-    if (!isa<ConcatOp, KVScalesOp, SliceOp, TakeOp>(op))
+    if (!isa<ConcatOp, KVScalesOp, SliceOp, StackOp, TakeOp>(op))
       return;
     ImplicitLocOpBuilder b(op->getLoc(), op);
     if (auto stored = dyn_cast<KVScalesOp>(op))

@@ -11,7 +11,7 @@ using namespace mlir;
 using namespace mlir::bq;
 
 FormatAttr bq::getCodeFormat(Value weights) {
-  while (isa_and_present<ScaleOp, ConcatOp, SliceOp, TakeOp>(
+  while (isa_and_present<ScaleOp, ConcatOp, SliceOp, StackOp, TakeOp>(
       weights.getDefiningOp()))
     weights = weights.getDefiningOp()->getOperand(0);
   return cast<QuantizedType>(weights.getType()).getFormat();

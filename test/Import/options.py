@@ -54,7 +54,7 @@ class Options(ImportTest):
     def test_nothing_asked_for(self):
         self.assertEqual(
             self.refusal("bq-import", self.checkpoint("w")),
-            "error: say what to do: one of --kernels, --bind and --describe",
+            "error: say what to do: one of --model, --kernels, --bind and --describe",
         )
 
     def test_declared_type(self):

@@ -51,6 +51,7 @@ class Kernels:
         if isinstance(source, list):
             source = write_gguf(folder / "model.gguf", source)
         flags = [f"--target={target}", f"--activations={activations}"]
+        flags += ["--kernels"] * (Path(source).suffix != ".mlir")
         subprocess.run(
             ["bq-compile", source, *flags, "-o", folder / "k.so"], check=True
         )

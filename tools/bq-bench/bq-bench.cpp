@@ -26,7 +26,7 @@ enum class Kernel : uint8_t { Matmul, Dequantize, Quantize, Attention };
 } // namespace
 
 static cl::OptionCategory category("bq-bench options");
-static ImportFlags importFlags(category);
+static PrecisionFlags precision(category);
 static cl::list<std::string>
     formatNames("format", cl::CommaSeparated, cl::value_desc("name,..."),
                 cl::desc("Default: those of --formats, or else all built in"),
@@ -206,7 +206,7 @@ static SmallVector<NamedFormat> getFormats(const FormatRegistry &registry,
     formats.push_back(findFormat(registry, name));
   if (formats.empty())
     for (const NamedFormat &format : registry.getFormats())
-      if (importFlags.formats.empty() || !builtin.findName(format.name))
+      if (precision.formats.empty() || !builtin.findName(format.name))
         formats.push_back(format);
   return formats;
 }
@@ -274,8 +274,6 @@ static LogicalResult run(const Benchmark &benchmark, const NamedFormat &format,
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  importFlags.tensors.removeArgument();
-  importFlags.layers.removeArgument();
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Times BlockQuant's kernels\n");
   require(rounds > 0 && !llvm::is_contained(batches, 0),
@@ -287,9 +285,7 @@ int main(int argc, char **argv) {
   registerAllDialects(dialects);
   MLIRContext context(dialects);
   OneLineDiagnosticHandler handler(&context);
-  ImportOptions options = importFlags.getOptions();
-  FailureOr<FormatRegistry> registry =
-      loadFormats(&context, options.formatFiles);
+  FailureOr<FormatRegistry> registry = loadFormats(&context, precision.formats);
   if (failed(registry))
     return 1;
   auto formats = getFormats(*registry, FormatRegistry::getBuiltin(&context));
@@ -304,7 +300,7 @@ int main(int argc, char **argv) {
   Results results;
   results.target = targetName;
   results.threads = llvm::hardware_concurrency(threads).compute_thread_count();
-  Benchmark benchmark{{targetName, options.activations, results.threads},
+  Benchmark benchmark{{targetName, precision.activations, results.threads},
                       {batches.begin(), batches.end()},
                       rotate * size_t(1'000'000),
                       rounds,

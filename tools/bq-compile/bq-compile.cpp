@@ -5,7 +5,10 @@
 #include "bq/Compiler/Input.h"
 #include "bq/Compiler/Registration.h"
 #include "bq/Import/ImportFlags.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
+
+#include <chrono>
 
 using namespace mlir;
 namespace cl = llvm::cl;
@@ -37,11 +40,42 @@ static cl::opt<bool>
             cl::desc("Print which kernel each matmul gets, and why"));
 static bq::ImportFlags importFlags(category);
 
+namespace {
+/// One line on a terminal, which appears only once a compile has taken a while.
+class ProgressLine {
+public:
+  ~ProgressLine() {
+    if (!shown.empty())
+      llvm::errs() << kClear;
+  }
+
+  void show(StringRef stage, std::optional<double> share) {
+    using namespace std::chrono_literals;
+    std::string text = stage.str();
+    if (share)
+      text += llvm::formatv(" {0:P0}", *share);
+    if (text == shown || !llvm::errs().is_displayed() ||
+        std::chrono::steady_clock::now() - start < 1s)
+      return;
+    shown = text;
+    // A diagnostic then overwrites the line.
+    llvm::errs() << kClear << text << '\r';
+  }
+
+private:
+  static constexpr StringLiteral kClear = "\033[K";
+  std::chrono::steady_clock::time_point start =
+      std::chrono::steady_clock::now();
+  std::string shown;
+};
+} // namespace
+
 static LogicalResult run(MLIRContext *context) {
   if (output == "-" && emit == bq::OutputKind::Binary)
     return bq::refuse(context) << "name the library to write with -o";
   if (remarks && failed(bq::enableKernelRemarks(context)))
     return failure();
+  ProgressLine progress;
   OwningOpRef<ModuleOp> module = bq::readInput(context, input, importFlags);
   if (!module)
     return failure();
@@ -51,6 +85,7 @@ static LogicalResult run(MLIRContext *context) {
   options.prefix = prefix;
   options.threadPool = !noThreadPool;
   options.kind = emit;
+  options.showProgress = std::bind_front(&ProgressLine::show, &progress);
   options.inputFiles = importFlags.getOptions().formatFiles;
   options.inputFiles.push_back(input);
   return bq::compile(std::move(module), output, options);

@@ -16,9 +16,6 @@ static cl::opt<std::string> checkpoint(cl::Positional, cl::Required,
                                        cl::desc("<checkpoint>"),
                                        cl::cat(category));
 static cl::opt<bool>
-    kernels("kernels", cl::cat(category),
-            cl::desc("Emit dequantize_NAME and matmul_NAME for each weight"));
-static cl::opt<bool>
     describe("describe", cl::cat(category),
              cl::desc("Print a table of the tensors and KV scales"));
 static cl::opt<std::string>
@@ -56,12 +53,14 @@ static LogicalResult writeOutput(MLIRContext *context,
 }
 
 static LogicalResult run(MLIRContext *context) {
-  if (kernels + describe + !bind.empty() != 1)
-    return bq::refuse(context)
-           << "say what to do: one of --kernels, --bind and --describe";
+  if (importFlags.model + importFlags.kernels + describe + !bind.empty() != 1)
+    return bq::refuse(context) << "say what to do: one of --model, --kernels, "
+                                  "--bind and --describe";
   if (bind.empty() && (!renames.empty() || !keep.empty()))
     return bq::refuse(context) << "--rename and --keep apply only to --bind";
   bq::ImportOptions options = importFlags.getOptions();
+  if (!options.kvCache.empty() && !importFlags.model)
+    return bq::refuse(context) << "--kv-cache applies only to --model";
 
   if (describe) {
     FailureOr<std::string> table =
@@ -71,8 +70,8 @@ static LogicalResult run(MLIRContext *context) {
     return writeOutput(context, [&](raw_ostream &stream) { stream << *table; });
   }
   OwningOpRef<ModuleOp> module =
-      kernels ? bq::importKernels(context, checkpoint, options)
-              : bindModule(context, options);
+      bind.empty() ? bq::importCheckpoint(context, checkpoint, importFlags)
+                   : bindModule(context, options);
   if (!module)
     return failure();
   return writeOutput(context,

@@ -68,7 +68,9 @@ static FailureOr<bq::Library> getLibrary(MLIRContext *context) {
       return failure();
     return bq::report(context, bq::Library::load(program));
   }
-  OwningOpRef<ModuleOp> module = bq::readInput(context, program, importFlags);
+  OwningOpRef<ModuleOp> module =
+      bq::readInput(context, program, importFlags,
+                    /*prefersKernels=*/functionName != "logits");
   if (!module)
     return failure();
   bq::CompileOptions options;

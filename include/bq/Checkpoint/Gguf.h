@@ -11,6 +11,7 @@
 
 #include "bq/Checkpoint/Errors.h"
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <memory>
@@ -47,6 +48,8 @@ public:
 
   llvm::StringRef getPath() const { return buffer->getBufferIdentifier(); }
   const GgufSplit &getSplit() const { return split; }
+  /// The value of each key. Arrays are left empty.
+  const llvm::json::Object &getMetadata() const { return metadata; }
   /// In the order of the header.
   llvm::ArrayRef<GgufTensor> getTensors() const { return tensors; }
 
@@ -64,6 +67,7 @@ private:
   std::unique_ptr<llvm::MemoryBuffer> buffer;
   std::vector<GgufTensor> tensors;
   GgufSplit split;
+  llvm::json::Object metadata;
 };
 
 /// Opens a whole checkpoint, given its only file or its first shard. No two of

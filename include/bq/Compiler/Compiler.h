@@ -11,6 +11,8 @@
 #include "bq/Compiler/Library.h"
 #include "mlir/IR/BuiltinOps.h"
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +39,10 @@ struct CompileOptions {
   OutputKind kind = OutputKind::Binary;
   /// Files that no output may replace, besides those that hold weights.
   std::vector<std::string> inputFiles;
+  /// Called as each stage starts, and with the share that is done if that is
+  /// known.
+  std::function<void(StringRef stage, std::optional<double> share)>
+      showProgress = [](StringRef, std::optional<double>) {};
 };
 
 /// Writes `outputPath`, and beside a binary its `.h` and `.weights` files.

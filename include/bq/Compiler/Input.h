@@ -11,10 +11,17 @@ struct ImportFlags;
 /// Parses IR, as text or bytecode. Emits an error and returns null on failure.
 OwningOpRef<ModuleOp> parseInput(MLIRContext *context, StringRef path);
 
+/// Imports the model or its kernels, as the flags say. If they do not, a
+/// checkpoint that describes a model gives that, unless `prefersKernels`.
+OwningOpRef<ModuleOp> importCheckpoint(MLIRContext *context, StringRef path,
+                                       const ImportFlags &flags,
+                                       bool prefersKernels = false);
+
 /// Imports a checkpoint, or parses IR and checks the files that it refers to.
 /// Emits an error and returns null on failure.
 OwningOpRef<ModuleOp> readInput(MLIRContext *context, StringRef path,
-                                const ImportFlags &flags);
+                                const ImportFlags &flags,
+                                bool prefersKernels = false);
 
 /// Refuses the flags that a compiled library cannot obey.
 LogicalResult verifyNoImportFlags(MLIRContext *context, StringRef path,

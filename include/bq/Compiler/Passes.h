@@ -41,6 +41,10 @@ void buildHoistingPipeline(OpPassManager &pm, const PipelineOptions &options);
 /// The rest, which ends in the LLVM dialect.
 void buildLoweringPipeline(OpPassManager &pm, const PipelineOptions &options);
 
+/// Runs that, and verifies only its result: doing so after each pass would take
+/// as long as the passes do. A sanitized build does it all the same.
+LogicalResult lowerToLLVM(ModuleOp module, const PipelineOptions &options);
+
 void registerPipelines();
 
 } // namespace mlir::bq

@@ -52,20 +52,23 @@ def FreeBuffersPass : Pass<"bq-free-buffers", "::mlir::ModuleOp"> {
 }
 
 def ExpandCopiesPass : Pass<"bq-expand-copies"> {
-  let summary = "Turn strided copies into linalg";
+  let summary = "Expand strided copies and reshapes";
   let description = [{
     A `memref.copy` that is not a `memcpy` would lower to a call into MLIR's own
-    runtime library.
+    runtime library, and so becomes a `linalg.copy`. A `memref.expand_shape`
+    that splits one size into several dynamic ones, on which MLIR 22 crashes,
+    becomes a `memref.reinterpret_cast`.
   }];
   let dependentDialects = ["::mlir::linalg::LinalgDialect"];
 }
 
 def ShareLoopsPass : Pass<"bq-share-loops", "::mlir::ModuleOp"> {
-  let summary = "Compile the large linalg ops that are alike once";
+  let summary = "Compile the loops that are alike once";
   let description = [{
-    Ops on buffers that differ only in their operands and float constants become
-    calls of one function. Every layer of a checkpoint is unpacked by the same
-    loops, and LLVM is slow on a function that holds hundreds of them.
+    Large linalg ops on buffers, and the `scf.for` and `scf.if` ops of public
+    functions, become calls of one function if they have no results and differ
+    only in their operands and float constants. Every layer of a model has the
+    same loops, and LLVM is slow on a function that holds hundreds of them.
   }];
   let dependentDialects = ["::mlir::func::FuncDialect"];
 }

@@ -57,6 +57,29 @@ def BQToVectorPass : Pass<"bq-to-vector", "::mlir::ModuleOp"> {
   ]);
 }
 
+def VectorizeLinalgPass : Pass<"bq-vectorize-linalg", "::mlir::ModuleOp"> {
+  let summary = "Fuse, thread and vectorize linalg ops on buffers";
+  let description = [{
+    Takes the ops of public functions whose first loop is parallel, whose maps
+    are projected permutations, and in which some loop of static size is
+    contiguous. A reduction along that loop is reordered. Adjacent ops that
+    depend on each other only within a row share a kernel, and so do groups of
+    ops that are alike.
+
+    On vectors, `math.exp`, `math.tanh` and `math.erf` with `fastmath<afn>`
+    become upstream's polynomials, in epilogues too.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"host"}],
+           "host, or an LLVM CPU name">
+  ];
+  let dependentDialects = [
+    "::mlir::bq::BQDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
 def BQToLLVMPass : Pass<"convert-bq-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lower threads and the weight arena to runtime calls";
   let description = [{

@@ -42,6 +42,13 @@ struct Checkpoint {
   /// depend on the selection.
   StringRef getIdentifier(StringRef name) const { return identifiers.at(name); }
 
+  /// The file with the metadata, or null if this is not GGUF.
+  const GgufFile *getGguf() const {
+    return shards.empty() ? nullptr : &shards.front();
+  }
+  /// The path of a file beside the safetensors files.
+  std::string getSibling(StringRef name) const;
+
   /// The container, and the convention if there is one.
   std::string kind;
   /// The type that the checkpoint declares for its KV cache, or nothing.

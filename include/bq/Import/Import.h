@@ -24,6 +24,12 @@ struct ImportOptions {
   std::vector<std::string> formatFiles;
   /// Leaves out the layers after this many.
   std::optional<uint64_t> layers = std::nullopt;
+  /// `FORMAT` or `REGEX=FORMAT`: encodes float matrices. The last match counts.
+  std::vector<std::string> quantize = {};
+  /// `NAME=FORMAT:FILE`: takes a tensor's blocks from a file of their own.
+  std::vector<std::string> replace = {};
+  /// The format of a model's cache. By default, what the checkpoint declares.
+  std::string kvCache = {};
 };
 
 /// Whether `path` is for the importer rather than the IR parser. That includes
@@ -35,6 +41,14 @@ bool isCheckpoint(StringRef path);
 /// error about the checkpoint has no location; its text names the file.
 OwningOpRef<ModuleOp> importKernels(MLIRContext *context, StringRef path,
                                     const ImportOptions &options);
+
+/// Builds a whole model, and reports errors in the same way.
+OwningOpRef<ModuleOp> importModel(MLIRContext *context, StringRef path,
+                                  const ImportOptions &options);
+
+/// Whether a checkpoint gives the settings of a model, and not only tensors.
+bool describesModel(MLIRContext *context, StringRef path,
+                    const ImportOptions &options);
 
 /// Returns a table of the selected tensors and KV scales, for people to read.
 FailureOr<std::string> describeCheckpoint(MLIRContext *context, StringRef path,

@@ -8,18 +8,23 @@
 
 namespace mlir::bq {
 
-/// Registers the flags that fill in `ImportOptions`. A tool makes one of these
-/// before it parses its command line.
-struct ImportFlags {
+/// A tool makes one of these before it parses its command line.
+struct PrecisionFlags {
+  explicit PrecisionFlags(llvm::cl::OptionCategory &category);
+
+  llvm::cl::opt<std::string> activations;
+  llvm::cl::list<std::string> formats;
+};
+
+/// Adds the other flags that fill in `ImportOptions`.
+struct ImportFlags : PrecisionFlags {
   explicit ImportFlags(llvm::cl::OptionCategory &category);
 
-  ImportOptions getOptions() const {
-    ImportOptions options{
-        tensors, activations, {formats.begin(), formats.end()}};
-    if (layers.getNumOccurrences())
-      options.layers = layers;
-    return options;
-  }
+  ImportOptions getOptions() const;
+
+  /// Returns the name of a flag that was given and applies only to checkpoints,
+  /// or nothing.
+  StringRef findCheckpointFlag() const;
 
   /// IR says what it computes, so the default precision is not forced on it.
   std::string getActivationsForIR() const {
@@ -27,9 +32,10 @@ struct ImportFlags {
   }
 
   llvm::cl::opt<std::string> tensors;
+  llvm::cl::list<std::string> quantize, replace;
+  llvm::cl::opt<std::string> kvCache;
   llvm::cl::opt<uint64_t> layers;
-  llvm::cl::opt<std::string> activations;
-  llvm::cl::list<std::string> formats;
+  llvm::cl::opt<bool> kernels, model;
 };
 
 } // namespace mlir::bq

@@ -27,6 +27,9 @@ public:
     return input;
   }
 
+  /// The format, if the weight is just f32, f16 or bf16 numbers.
+  virtual FormatAttr getPlainFormat() const { return nullptr; }
+
   /// Starts an error that names the file and the weight.
   InFlightDiagnostic emitError(MLIRContext *context) const;
 
@@ -49,10 +52,29 @@ class PlainWeight : public Weight {
 public:
   LogicalResult verify(MLIRContext *context) const override;
   Value emit(ImplicitLocOpBuilder &builder) const override;
+  FormatAttr getPlainFormat() const override;
 
   uint64_t offset = 0;
   /// If this is null, `storage` names the type that has no format.
   FormatAttr format;
+};
+
+/// A weight that takes the place of another.
+class DerivedWeight : public Weight {
+public:
+  explicit DerivedWeight(std::unique_ptr<Weight> source)
+      : Weight(*source), source(std::move(source)) {}
+
+  LogicalResult verify(MLIRContext *context) const override {
+    return source->verify(context);
+  }
+  FailureOr<Value> emitInput(ImplicitLocOpBuilder &builder, Value input,
+                             bool round) const override {
+    return source->emitInput(builder, input, round);
+  }
+
+protected:
+  std::unique_ptr<Weight> source;
 };
 
 /// Emits a `bq.weight` that holds from any working directory.

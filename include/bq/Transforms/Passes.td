@@ -163,6 +163,18 @@ def RoundActivationsPass : Pass<"bq-round-activations"> {
   let dependentDialects = ["::mlir::bq::BQDialect"];
 }
 
+def FuseProjectionsPass : Pass<"bq-fuse-projections"> {
+  let summary = "Join the matmuls that read one input";
+  let description = [{
+    Matmuls of one input by weights whose codes have one format, such as Q, K
+    and V, become one matmul by their `bq.concat`, and slices of its result. The
+    input is then rounded once, and the threads meet once. Only weights that are
+    known before a call, and that nothing else in the function reads, are
+    joined.
+  }];
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
+}
+
 def PackWeightsPass : Pass<"bq-pack-weights"> {
   let summary = "Make kernels read packed weights";
   let description = [{

@@ -2,6 +2,7 @@
 
 #include "bq/Compiler/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
@@ -23,11 +24,8 @@ static bool needsCheck(Operation *op) {
   // The verifier has checked static shapes.
   if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
     return linalgOp.hasDynamicShape();
-  // Upstream's check would divide by a static size of zero.
-  if (auto expand = dyn_cast<memref::ExpandShapeOp>(op))
-    return !expand.getSrcType().hasStaticShape() ||
-           !expand.getResultType().hasStaticShape();
-  return isa<memref::CastOp, memref::CopyOp, memref::SubViewOp>(op);
+  return isa<memref::CastOp, memref::CopyOp, memref::ExpandShapeOp,
+             memref::SubViewOp>(op);
 }
 
 /// Names no file, so that a library does not depend on where its source lay.
@@ -64,7 +62,34 @@ static void checkEqualSizes(linalg::LinalgOp op) {
   }
 }
 
+/// Upstream's check ignores the dynamic sizes that the op states.
+static void checkProducts(memref::ExpandShapeOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  SmallVector<Value> sizes =
+      getValueOrCreateConstantIndexOp(b, b.getLoc(), op.getMixedOutputShape());
+  Value zero = arith::ConstantIndexOp::create(b, 0);
+  for (auto [dim, group] : llvm::enumerate(op.getReassociationIndices())) {
+    Value product = sizes[group.front()], excess = zero;
+    for (int64_t part : llvm::drop_begin(group)) {
+      auto wide = arith::MulUIExtendedOp::create(b, product, sizes[part]);
+      product = wide.getLow();
+      excess = arith::OrIOp::create(b, excess, wide.getHigh());
+    }
+    Value size = b.createOrFold<memref::DimOp>(op.getSrc(), dim);
+    excess = arith::OrIOp::create(b, excess,
+                                  arith::XOrIOp::create(b, product, size));
+    std::string cause = llvm::formatv(
+        "dimension {0} is not the product of the sizes that it splits into",
+        dim);
+    cf::AssertOp::create(
+        b, arith::CmpIOp::create(b, arith::CmpIPredicate::eq, excess, zero),
+        describeFailure(op, cause));
+  }
+}
+
 static void check(RuntimeVerifiableOpInterface op) {
+  if (auto expand = dyn_cast<memref::ExpandShapeOp>(*op))
+    return checkProducts(expand);
   auto linalgOp = dyn_cast<linalg::LinalgOp>(*op);
   if (linalgOp && linalgOp.hasOnlyProjectedPermutations())
     return checkEqualSizes(linalgOp);

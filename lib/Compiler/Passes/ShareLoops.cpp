@@ -1,11 +1,11 @@
-//===- ShareLoops.cpp - Compiles linalg ops that are alike once -----------===//
+//===- ShareLoops.cpp - Compiles loops that are alike once ----------------===//
 
 #include "bq/Compiler/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/Support/DebugStringHelper.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -58,24 +58,43 @@ Outline::Outline(Operation *op) : op(op) {
   func::ReturnOp::create(builder, op->getLoc());
 }
 
+/// The function is not in the module, so the calls in it would not verify.
+static std::string getText(func::FuncOp function) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  function.print(os, OpPrintingFlags().assumeVerified().useLocalScope());
+  return text;
+}
+
 static bool isWorthACall(linalg::LinalgOp op) {
   constexpr uint64_t kMinIterations = 1024;
   uint64_t iterations = 1;
   for (int64_t size : op.getStaticLoopRanges())
     if (ShapedType::isStatic(size))
       iterations = llvm::SaturatingMultiply<uint64_t>(iterations, size);
-  return op.hasPureBufferSemantics() && iterations >= kMinIterations;
+  return iterations >= kMinIterations || op.hasDynamicShape();
+}
+
+/// Kernels are private, and their loops must stay where they are.
+static bool mayShare(Operation *op, func::FuncOp function) {
+  if (op->getNumResults() > 0)
+    return false;
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    return isWorthACall(structured);
+  return isa<scf::ForOp, scf::IfOp>(op) && function.isPublic();
 }
 
 void ShareLoopsPass::runOnOperation() {
   llvm::MapVector<StringAttr, SmallVector<Outline, 0>> byText;
-  getOperation().walk([&](linalg::LinalgOp op) {
-    if (!isWorthACall(op) || !isa<func::FuncOp>(op->getParentOp()))
-      return;
-    Outline outline(op);
-    byText[StringAttr::get(&getContext(), debugString(*outline.function))]
-        .push_back(std::move(outline));
-  });
+  for (auto function : getOperation().getOps<func::FuncOp>()) {
+    for (Operation &op : function.getOps()) {
+      if (!mayShare(&op, function))
+        continue;
+      Outline outline(&op);
+      byText[StringAttr::get(&getContext(), getText(*outline.function))]
+          .push_back(std::move(outline));
+    }
+  }
 
   SymbolTable symbols(getOperation());
   for (auto &alike : llvm::make_second_range(byText)) {

@@ -13,6 +13,7 @@ bq_add_library(BQToVector
   IntegerProduct.cpp
   KernelLibrary.cpp
   Kernels.cpp
+  LoopNest.cpp
   MatmulKernel.cpp
   MatmulTask.cpp
   Memory.cpp
@@ -23,7 +24,9 @@ bq_add_library(BQToVector
   StreamingAttention.cpp
   TranscodeKernel.cpp
   Transpose.cpp
+  VectorBody.cpp
   VectorIsa.cpp
+  VectorizeLinalg.cpp
   WordEmitter.cpp
   X86Isa.cpp
   LINK BQAnalysis BQEmit BQTarget)

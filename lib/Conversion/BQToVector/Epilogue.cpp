@@ -3,32 +3,15 @@
 #include "BQToVector/Epilogue.h"
 
 #include "BQToVector/Memory.h"
+#include "BQToVector/VectorBody.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::bq;
 
 static bool isSupportedFloat(Type type) {
   return type.isF32() || type.isF16() || type.isBF16();
-}
-
-/// Returns null unless `value` is a constant number.
-static TypedAttr getConstant(Value value) {
-  TypedAttr constant;
-  matchPattern(value, m_Constant(&constant));
-  return constant;
-}
-
-/// Whether an op has the same meaning on vectors, and is safe on the lanes past
-/// the end of a row.
-static bool isVectorizable(Operation &op) {
-  if (op.getNumResults() != 1 ||
-      !op.getResult(0).getType().isIntOrIndexOrFloat())
-    return false;
-  return getConstant(op.getResult(0)) ||
-         (OpTrait::hasElementwiseMappableTraits(&op) && isPure(&op));
 }
 
 static bool hasVectorizableBody(linalg::LinalgOp op) {
@@ -187,23 +170,16 @@ static Val applyBody(linalg::LinalgOp op, ArrayRef<Val> inputs, int64_t lanes) {
   for (auto [argument, input] :
        llvm::zip(op.getBlock()->getArguments(), inputs))
     vectors[argument] = input;
-  auto getVector = [&](Value scalar) -> Value {
+  auto get = [&](Value scalar) {
     TypedAttr constant = getConstant(scalar);
-    return (constant ? b.constant(constant) : vectors.at(scalar))
-        .broadcast(lanes);
+    return constant ? b.constant(constant) : vectors.at(scalar);
   };
-
   for (Operation &inner : op.getBlock()->without_terminator()) {
-    if (getConstant(inner.getResult(0)))
-      continue;
-    Type type = VectorType::get(lanes, inner.getResult(0).getType());
-    Operation *wide =
-        b.OpBuilder::create(inner.getLoc(), inner.getName().getIdentifier(),
-                            llvm::map_to_vector(inner.getOperands(), getVector),
-                            type, inner.getAttrs());
-    vectors[inner.getResult(0)] = b.wrap(wide->getResult(0));
+    Val result =
+        emitVectorized(b, inner, llvm::map_to_vector(inner.getOperands(), get));
+    vectors[inner.getResult(0)] = result;
   }
-  return b.wrap(getVector(op.getBlock()->getTerminator()->getOperand(0)));
+  return get(op.getBlock()->getTerminator()->getOperand(0)).broadcast(lanes);
 }
 
 Val Epilogue::apply(Val products, ValueRange buffers, Val token,

@@ -25,8 +25,12 @@ Kernel KernelLibrary::describe(Location location, const Twine &operation,
                     builtin ? builtin->name.getValue() : "custom",
                     type.getMatrixRows(), type.getColumns());
   FormatState &state = getState(type.getFormat());
-  return {symbols,      location,    name, isa,
-          state.layout, state.facts, type, state.packer};
+  return {{symbols, location, name},
+          isa,
+          state.layout,
+          state.facts,
+          type,
+          state.packer};
 }
 
 void KernelLibrary::call(OpBuilder &builder, const Kernel &kernel,

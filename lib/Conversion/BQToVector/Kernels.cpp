@@ -12,8 +12,8 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-static func::FuncOp createFunction(const Kernel &kernel, const Twine &suffix,
-                                   TypeRange types) {
+static func::FuncOp createFunction(const KernelFunctions &kernel,
+                                   const Twine &suffix, TypeRange types) {
   auto function = func::FuncOp::create(
       kernel.location, (kernel.name + suffix).str(),
       FunctionType::get(kernel.location.getContext(), types, {}));
@@ -39,8 +39,8 @@ static void finishFunction(func::FuncOp function, Emitter &b) {
       [&](scf::ForOp loop) { loop->setAttr("loop_annotation", annotation); });
 }
 
-StringAttr Kernel::addFunction(const Twine &suffix, TypeRange types,
-                               Body body) const {
+StringAttr KernelFunctions::addFunction(const Twine &suffix, TypeRange types,
+                                        Body body) const {
   func::FuncOp function = createFunction(*this, suffix, types);
   Emitter b(location, &function.front());
   body(b, function.getArguments());
@@ -48,9 +48,7 @@ StringAttr Kernel::addFunction(const Twine &suffix, TypeRange types,
   return function.getSymNameAttr();
 }
 
-/// Gives a function its own constants, and arguments for the other values that
-/// it uses from outside. Returns those values.
-static SmallVector<Value> isolate(func::FuncOp function) {
+SmallVector<Value> bq::isolate(func::FuncOp function) {
   SetVector<Value> outside;
   function.walk([&](Operation *op) {
     for (Value operand : op->getOperands())
@@ -74,8 +72,8 @@ static SmallVector<Value> isolate(func::FuncOp function) {
   return arguments;
 }
 
-void Kernel::parallel(const Twine &suffix, Val count,
-                      function_ref<void(Val)> task) const {
+void KernelFunctions::parallel(const Twine &suffix, Val count,
+                               function_ref<void(Val)> task) const {
   Emitter &b = count.getEmitter();
   func::FuncOp function = createFunction(*this, "." + suffix, count.getType());
   {

@@ -6,7 +6,7 @@
 #include "BQToVector/VectorIsa.h"
 #include "bq/Analysis/CodeTable.h"
 #include "bq/Analysis/PackedLayout.h"
-#include "mlir/IR/SymbolTable.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::bq {
 
@@ -14,8 +14,8 @@ class Epilogue;
 class Product;
 struct Transcoding;
 
-/// A kernel while it is built: a private function on buffers.
-struct Kernel {
+/// Builds a kernel: private functions on buffers.
+struct KernelFunctions {
   using Body = function_ref<void(Emitter &, ValueRange arguments)>;
 
   /// Adds a function to the module, and returns its unique name.
@@ -29,6 +29,14 @@ struct Kernel {
   SymbolTable &symbols;
   Location location;
   std::string name;
+};
+
+/// Gives a function its own constants, and arguments for the other values that
+/// it uses from outside. Returns those values.
+SmallVector<Value> isolate(func::FuncOp function);
+
+/// A kernel on weights.
+struct Kernel : KernelFunctions {
   const VectorIsa &isa;
   const PackedLayout &layout;
   const StepFacts &facts;

@@ -264,3 +264,12 @@ func.func @f(%c: !bq.tensor<4x32, i8>, %s: tensor<4x1xf16>) {
       : !bq.tensor<4x32, i8>, tensor<4x1xf16> -> !bq.tensor<4x32, q4_0>
   return
 }
+
+// -----
+
+// bq.stack (C1)
+func.func @f(%w: !bq.tensor<8x32, q4_0>) {
+  // expected-error @below {{cannot split the rows of '!bq.tensor<8x32, q4_0>' into '!bq.tensor<2x3x32, q4_0>'}}
+  %e = bq.stack %w : !bq.tensor<8x32, q4_0> -> !bq.tensor<2x3x32, q4_0>
+  return
+}

@@ -195,6 +195,25 @@ static FormatAttr getSliceFormat(QuantizedType input, int64_t column,
              : getElementFormat(format);
 }
 
+static QuantizedType getStackType(Value input, int64_t experts) {
+  auto type = cast<QuantizedType>(input.getType());
+  return QuantizedType::get(type.getContext(), type.getRows(),
+                            type.getColumns(), type.getFormat(),
+                            /*packed=*/false, experts);
+}
+
+void StackOp::build(OpBuilder &builder, OperationState &state, Value input,
+                    int64_t experts) {
+  build(builder, state, getStackType(input, experts), input);
+}
+
+LogicalResult StackOp::verify() {
+  if (getType() != getStackType(getInput(), getType().getExperts())) // (C1)
+    return emitOpError() << "cannot split the rows of " << getInput().getType()
+                         << " into " << getType();
+  return success();
+}
+
 void SliceOp::build(OpBuilder &builder, OperationState &state, Value input,
                     int64_t row, int64_t column, int64_t rows,
                     int64_t columns) {

@@ -15,6 +15,8 @@ class FormatRegistry;
 /// arena's size.
 inline constexpr llvm::StringLiteral kInitializerName = "bq.initialize";
 inline constexpr llvm::StringLiteral kArenaBytesAttrName = "bq.arena_bytes";
+/// Marks a module as a whole model, whose library has sessions.
+inline constexpr llvm::StringLiteral kModelAttrName = "bq.model";
 } // namespace mlir::bq
 
 #include "bq/Dialect/BQ/IR/BQDialect.h.inc"

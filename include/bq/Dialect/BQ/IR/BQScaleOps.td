@@ -130,6 +130,26 @@ def BQ_ConcatOp : BQ_Op<"concat", [Pure, BQ_Infer]> {
   let assemblyFormat = "$inputs attr-dict `:` qualified(type($inputs))";
 }
 
+def BQ_StackOp : BQ_Op<"stack", [Pure]> {
+  let summary = "Splits the rows of a matrix between experts";
+  let description = [{
+    ```mlir
+    %experts = bq.stack %w : !bq.tensor<512x32, q4_0> -> !bq.tensor<8x64x32, q4_0>
+    ```
+
+    Constraints:
+
+    - (C1) The result has the input's format and columns, and its rows in all.
+  }];
+  let arguments = (ins BQ_UnpackedMatrixType:$input);
+  let results = (outs BQ_ExpertsType:$result);
+  let builders = [OpBuilder<(ins "Value":$input, "int64_t":$experts)>];
+  let assemblyFormat = [{
+    $input attr-dict `:` qualified(type($input)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
 def BQ_SliceOp : BQ_Op<"slice", [Pure]> {
   let summary = "Takes a rectangle of a matrix";
   let description = [{
