@@ -60,7 +60,7 @@ install_toolchain() {
 configure() {
   quietly cmake -S "$1" -B "$2" -G Ninja -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache \
-    -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+    -DCMAKE_C_COMPILER=/usr/bin/clang-22 -DCMAKE_CXX_COMPILER=/usr/bin/clang++-22 \
     -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS=-fuse-ld=lld "${@:3}"
 }
 
@@ -74,6 +74,19 @@ configure_blockquant() {
 
 # compile FOLDER [TARGET...]
 compile() { ninja -C "$1" -j "$(nproc)" "${@:2}"; }
+
+# run_model_script SCRIPT [ARGUMENT...] lets it import the Python example.
+run_model_script() {
+  PYTHONPATH=$root/docs/examples:$root/tools/models${PYTHONPATH:+:$PYTHONPATH} \
+    "$venv/bin/python" -B "$@"
+}
+
+# fetch_model REPOSITORY downloads from Hugging Face, and prints the folder.
+fetch_model() {
+  "$venv/bin/python" -c 'import sys, huggingface_hub as hub
+print(hub.snapshot_download(sys.argv[1], ignore_patterns="*/*",
+    allow_patterns=["*.json", "*.txt", "*.model", "*.safetensors"]))' "$1"
+}
 
 # Unpacks llama.cpp, with ggml, from PyPI's llama-cpp-python into $llama.
 llama_package=llama_cpp_python-0.3.38

@@ -34,3 +34,11 @@ set_target_properties(bq-bench-ggml PROPERTIES
 target_compile_features(bq-bench-ggml PRIVATE cxx_std_20)
 target_compile_options(bq-bench-ggml PRIVATE -Wall -Wextra -Werror)
 target_link_libraries(bq-bench-ggml PRIVATE ggml)
+
+# tools/bench-model runs llama.cpp, on the same ggml.
+add_subdirectory(${BQ_GGML_SOURCE}/.. llama EXCLUDE_FROM_ALL SYSTEM)
+add_library(bq-bench-llama MODULE LlamaPeer.cpp)
+set_target_properties(bq-bench-llama PROPERTIES PREFIX "")
+target_compile_features(bq-bench-llama PRIVATE cxx_std_20)
+target_compile_options(bq-bench-llama PRIVATE -Wall -Wextra -Werror)
+target_link_libraries(bq-bench-llama PRIVATE llama)
