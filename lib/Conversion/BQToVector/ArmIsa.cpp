@@ -38,8 +38,6 @@ public:
   Val broadcastElement(Address array, int64_t index, Type type) const override;
 
   ByteDotPlan planByteDot(int64_t maxByte) const override;
-  Val dotBytes(Val sum, ArrayRef<Val> weights, ArrayRef<Val> activations,
-               int64_t maxByte) const override;
   Val arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t quad,
                    int64_t maxByte) const override;
   void dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const override;
@@ -56,6 +54,8 @@ public:
   Val lookupWords(DenseElementsAttr table, Val indices) const override;
 
 private:
+  void dotEachQuad(const ByteTile &tile, MutableArrayRef<Val> dots) const;
+
   bool i8mm, bf16;
 };
 
@@ -109,14 +109,17 @@ Val ArmIsa::broadcastElement(Address array, int64_t index, Type type) const {
 
 /// Only i8mm multiplies unsigned bytes by signed ones.
 ByteDotPlan ArmIsa::planByteDot(int64_t maxByte) const {
-  return {.wordsPerCall = 1, .bias = i8mm || maxByte <= INT8_MAX ? 0 : 128};
+  return {.bias = i8mm || maxByte <= INT8_MAX ? 0 : 128};
 }
 
-Val ArmIsa::dotBytes(Val sum, ArrayRef<Val> weights, ArrayRef<Val> activations,
-                     int64_t) const {
-  Emitter &b = sum.getEmitter();
-  return call(i8mm ? "usdot" : "sdot", sum,
-              {sum, weights[0].as(b.i8), activations[0].as(b.i8)});
+void ArmIsa::dotEachQuad(const ByteTile &tile,
+                         MutableArrayRef<Val> dots) const {
+  Emitter &b = dots.front().getEmitter();
+  forEachByteProduct(
+      tile, [&](size_t at, int64_t, ArrayRef<Val> weights, Val activations) {
+        dots[at] = call(i8mm ? "usdot" : "sdot", dots[at],
+                        {dots[at], weights[0].as(b.i8), activations.as(b.i8)});
+      });
 }
 
 Val ArmIsa::arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t quad,
@@ -171,7 +174,7 @@ static void multiplyMatrices(const ByteTile &tile, MutableArrayRef<Val> dots) {
 
 void ArmIsa::dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const {
   if (!i8mm)
-    return VectorIsa::dotTile(tile, dots);
+    return dotEachQuad(tile, dots);
   // With two tokens, the shuffles cost more than `usmmla` saves.
   size_t tokens = tile.records.size();
   if (tokens > 2 && tokens % 2 == 0 && tile.quads % 2 == 0)
@@ -185,7 +188,7 @@ void ArmIsa::dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const {
     });
   ByteTile unzipped = tile;
   unzipped.strips = strips;
-  VectorIsa::dotTile(unzipped, dots);
+  dotEachQuad(unzipped, dots);
 }
 
 Val ArmIsa::packBF16(Val low, Val high) const {

@@ -195,7 +195,7 @@ void IntegerProduct::accumulate(ArrayRef<WeightOperands> strips,
 std::unique_ptr<Product> bq::createIntegerProduct(const VectorIsa &isa,
                                                   IntegerForm form) {
   // Larger bytes would only slow a target that sums products in 16 bits.
-  if (isa.planByteDot(1).wordsPerCall == 1)
+  if (isa.planByteDot(1).wordsPerSum == 1)
     form.foldSubScale();
   return std::make_unique<IntegerProduct>(isa, std::move(form));
 }

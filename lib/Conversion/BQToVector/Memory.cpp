@@ -15,11 +15,20 @@ Address Address::allocateOnStack(Emitter &b, int64_t bytes) {
           b.index(0)};
 }
 
-void bq::keepMemoryOrder(Emitter &b) {
-  LLVM::InlineAsmOp::create(b, TypeRange(), ValueRange(), "", "",
-                            /*has_side_effects=*/true, /*is_align_stack=*/false,
-                            LLVM::tailcallkind::TailCallKind::None,
-                            LLVM::AsmDialectAttr(), ArrayAttr());
+static LLVM::InlineAsmOp emitEmptyAssembly(Emitter &b, ValueRange operands,
+                                           StringRef constraints) {
+  return LLVM::InlineAsmOp::create(
+      b, operands.getTypes(), operands, "", constraints,
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::tailcallkind::TailCallKind::None, LLVM::AsmDialectAttr(),
+      ArrayAttr());
+}
+
+void bq::keepMemoryOrder(Emitter &b) { emitEmptyAssembly(b, {}, ""); }
+
+Val bq::keepInOrder(Val vector) {
+  Emitter &b = vector.getEmitter();
+  return b.wrap(emitEmptyAssembly(b, Value(vector), "=x,0").getResult(0));
 }
 
 Value bq::allocateScratch(Type element, Val count) {

@@ -29,6 +29,8 @@ struct Address {
 
 /// Keeps LLVM from moving loads and prefetches across this point.
 void keepMemoryOrder(Emitter &b);
+/// Makes an x86 compute a vector at this point, among other such points.
+Val keepInOrder(Val vector);
 
 /// A flat buffer on the heap, which only code outside tasks may ask for.
 Value allocateScratch(Type element, Val count);

@@ -28,15 +28,14 @@ Schedule VectorIsa::getFloatSchedule(bool) const {
   return {{{4, 1}}, {4, 2}, 16 << 10, 64};
 }
 
-Val VectorIsa::dotBytes(Val sum, ArrayRef<Val> weights,
-                        ArrayRef<Val> activations, int64_t) const {
+static Val dotBytes(Val sum, Val weights, Val activations) {
   Emitter &b = sum.getEmitter();
   auto shiftSigned = [&](Val value, int64_t bits) {
     return b.emit<arith::ShRSIOp>(Value(value),
                                   Value(value.like(double(bits))));
   };
   // A product of two bytes fits in 16 bits; a sum of two may not.
-  Val weight = weights[0].as(b.i16), activation = activations[0].as(b.i16);
+  Val weight = weights.as(b.i16), activation = activations.as(b.i16);
   for (Val products : {(weight & 0xFF) * shiftSigned(activation << 8, 8),
                        (weight >> 8) * shiftSigned(activation, 8)}) {
     Val pairs = products.as(b.i32);
@@ -52,30 +51,30 @@ Val VectorIsa::arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t operand,
   return word ^ word.like(double(plan.bias * 0x01010101));
 }
 
-void VectorIsa::dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const {
-  Emitter &b = dots.front().getEmitter();
-  ByteDotPlan plan = planByteDot(tile.maxByte);
-  int64_t run = std::min(plan.wordsPerCall, tile.quads);
-  for (int64_t first = tile.firstQuad; first < tile.firstQuad + tile.quads;
-       first += run) {
-    auto quads = llvm::seq(first, first + run);
+void VectorIsa::forEachByteProduct(const ByteTile &tile,
+                                   ByteProduct multiply) const {
+  Emitter &b = tile.records.front().offset.getEmitter();
+  int64_t operands = planByteDot(tile.maxByte).operandsPerWord;
+  for (int64_t done : llvm::seq(tile.quads)) {
+    int64_t quad = tile.firstQuad + done;
     SmallVector<SmallVector<Val>> weights;
     for (const WeightOperands &strip : tile.strips)
-      weights.push_back(
-          llvm::map_to_vector(llvm::seq(first * plan.operandsPerWord,
-                                        (first + run) * plan.operandsPerWord),
-                              std::cref(strip)));
-    Val *dot = dots.begin();
+      weights.push_back(llvm::map_to_vector(
+          llvm::seq(quad * operands, (quad + 1) * operands), std::cref(strip)));
+    size_t at = 0;
     for (Address record : tile.records) {
-      auto activations = llvm::map_to_vector(quads, [&](int64_t quad) {
-        return broadcastElement(record, quad, b.i32);
-      });
-      for (ArrayRef<Val> words : weights) {
-        *dot = dotBytes(*dot, words, activations, tile.maxByte);
-        ++dot;
-      }
+      Val activations = broadcastElement(record, quad, b.i32);
+      for (ArrayRef<Val> words : weights)
+        multiply(at++, done + 1, words, activations);
     }
   }
+}
+
+void VectorIsa::dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const {
+  forEachByteProduct(
+      tile, [&](size_t at, int64_t, ArrayRef<Val> weights, Val activations) {
+        dots[at] = dotBytes(dots[at], weights[0], activations);
+      });
 }
 
 Val VectorIsa::permuteBytes(ArrayRef<uint8_t> table, Val indices, bool) const {

@@ -33,8 +33,8 @@ struct Schedule {
 
 /// How a target multiplies bytes that range from zero to some maximum.
 struct ByteDotPlan {
-  /// How many words `dotBytes` takes at once, at most.
-  int64_t wordsPerCall = 1;
+  /// How many words' products may be summed in 16 bits before they widen.
+  int64_t wordsPerSum = 1;
   /// What `arrangeBytes` subtracts from each weight: 0, or 128 for a signed
   /// one.
   int64_t bias = 0;
@@ -82,15 +82,12 @@ public:
   }
 
   virtual ByteDotPlan planByteDot(int64_t maxByte) const { return {}; }
-  /// Adds to each lane of `sum` the products of its unsigned weight bytes and
-  /// its activation bytes, which range from -127 to 127.
-  virtual Val dotBytes(Val sum, ArrayRef<Val> weights,
-                       ArrayRef<Val> activations, int64_t maxByte) const;
   /// Returns an operand that `dotTile` takes in place of the words of `bytes`.
   /// Work done here is shared by all the tiles that use staged weights.
   virtual Val arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t operand,
                            int64_t maxByte) const;
-  /// Adds the products to `dots[token * strips.size() + strip]`.
+  /// Adds to each lane of `dots[token * strips.size() + strip]` the products of
+  /// its unsigned weight bytes and its activations, which are from -127 to 127.
   virtual void dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const;
 
   /// The other two are called only if this is true.
@@ -124,6 +121,13 @@ public:
   virtual int64_t getWordPermuteSize() const { return 0; }
   /// Reads an i32 or f32 table at a word of indices.
   virtual Val lookupWords(DenseElementsAttr table, Val indices) const;
+
+protected:
+  /// Gets the number of a dot product, how many of its quads this one makes,
+  /// the quad's operands and its activations.
+  using ByteProduct = function_ref<void(size_t, int64_t, ArrayRef<Val>, Val)>;
+  /// Goes quad by quad, so that each operand is needed only briefly.
+  void forEachByteProduct(const ByteTile &tile, ByteProduct multiply) const;
 };
 
 /// Returns null for a CPU that is not an x86 with AVX2.

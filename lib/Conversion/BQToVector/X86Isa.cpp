@@ -35,9 +35,7 @@ public:
   }
 
   ByteDotPlan planByteDot(int64_t maxByte) const override;
-  Val dotBytes(Val sum, ArrayRef<Val> weights, ArrayRef<Val> activations,
-               int64_t maxByte) const override;
-
+  void dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const override;
   Val arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t operand,
                    int64_t maxByte) const override;
 
@@ -55,6 +53,8 @@ public:
   Val lookupWords(DenseElementsAttr table, Val indices) const override;
 
 private:
+  Val multiplyPairs(ArrayRef<Val> operands, Val activations) const;
+
   bool wide, vnni, vbmi, bf16;
 };
 
@@ -71,7 +71,7 @@ static Val call(StringRef name, Val like, ValueRange operands) {
 
 Schedule X86Isa::getIntegerSchedule(bool severalGroups, bool hasGrid) const {
   if (!wide)
-    return {{{2, 1}, {2, 2}, {2, 3}, {2, 4}}, {1, 4}, 16 << 10, 64};
+    return {{{2, 1}, {2, 2}, {2, 3}, {2, 4}}, {vnni ? 1 : 2, 4}, 16 << 10, 64};
   Tile staged{2, severalGroups ? 5 : 6};
   // Two strips share the loads of a grid's tables.
   if (hasGrid)
@@ -101,8 +101,8 @@ ByteDotPlan X86Isa::planByteDot(int64_t maxByte) const {
     return {};
   int64_t pairs = countPairsThatFit(maxByte);
   if (pairs == 0)
-    return {.wordsPerCall = 1, .bias = 128, .operandsPerWord = 2};
-  return {.wordsPerCall = int64_t(llvm::bit_floor(uint64_t(pairs)))};
+    return {.bias = 128, .operandsPerWord = 2};
+  return {.wordsPerSum = int64_t(llvm::bit_floor(uint64_t(pairs)))};
 }
 
 /// Centred weights have magnitudes of at most 128, which do fit. Those are a
@@ -117,27 +117,42 @@ Val X86Isa::arrangeBytes(function_ref<Val(int64_t)> bytes, int64_t operand,
   return select(centred < 0, centred.like(0) - centred, centred).as(b.i32);
 }
 
-Val X86Isa::dotBytes(Val sum, ArrayRef<Val> weights, ArrayRef<Val> activations,
-                     int64_t maxByte) const {
-  Emitter &b = sum.getEmitter();
-  if (vnni)
-    return call(wide ? "avx512.vpdpbusd.512" : "avx512.vpdpbusd.256", sum,
-                {sum, weights[0].as(b.i8), activations[0].as(b.i8)});
-  Val pairs = sum.as(b.i16).like(0);
-  auto add = [&](Val lhs, Val rhs) {
-    pairs = pairs + call(wide ? "avx512.pmaddubs.w.512" : "avx2.pmadd.ub.sw",
-                         pairs, {lhs.as(b.i8), rhs.as(b.i8)});
-  };
-  if (countPairsThatFit(maxByte) == 0) {
-    Val signs = weights[0].as(b.i8), rhs = activations[0].as(b.i8);
-    add(weights[1], wide ? select(signs < 0, rhs.like(0) - rhs, rhs)
-                         : call("avx2.psign.b", rhs, {rhs, signs}));
-  } else {
-    for (auto [weight, activation] : llvm::zip_equal(weights, activations))
-      add(weight, activation);
+Val X86Isa::multiplyPairs(ArrayRef<Val> operands, Val activations) const {
+  Emitter &b = activations.getEmitter();
+  Val bytes = activations.as(b.i8);
+  if (operands.size() == 2) {
+    Val signs = operands.front().as(b.i8);
+    bytes = wide ? select(signs < 0, bytes.like(0) - bytes, bytes)
+                 : call("avx2.psign.b", bytes, {bytes, signs});
   }
-  return sum + call(wide ? "avx512.pmaddw.d.512" : "avx2.pmadd.wd", sum,
-                    {pairs, pairs.like(1)});
+  return call(wide ? "avx512.pmaddubs.w.512" : "avx2.pmadd.ub.sw",
+              bytes.as(b.i16), {operands.back().as(b.i8), bytes});
+}
+
+void X86Isa::dotTile(const ByteTile &tile, MutableArrayRef<Val> dots) const {
+  Emitter &b = dots.front().getEmitter();
+  ByteDotPlan plan = planByteDot(tile.maxByte);
+  // LLVM would reorder the sums so that 16 registers no longer hold them.
+  auto settle = [&](Val sum) { return wide ? sum : keepInOrder(sum); };
+  SmallVector<Val> pairs(dots.size());
+  forEachByteProduct(tile, [&](size_t at, int64_t quadsDone,
+                               ArrayRef<Val> weights, Val activations) {
+    Val &dot = dots[at], &sum = pairs[at];
+    if (vnni) {
+      dot = call(wide ? "avx512.vpdpbusd.512" : "avx512.vpdpbusd.256", dot,
+                 {dot, weights[0].as(b.i8), activations.as(b.i8)});
+      return;
+    }
+    Val products = multiplyPairs(weights, activations);
+    sum = sum ? sum + products : products;
+    if (quadsDone % plan.wordsPerSum != 0 && quadsDone != tile.quads) {
+      sum = settle(sum);
+      return;
+    }
+    dot = settle(dot + call(wide ? "avx512.pmaddw.d.512" : "avx2.pmadd.wd", dot,
+                            {sum, sum.like(1)}));
+    sum = Val();
+  });
 }
 
 Val X86Isa::packBF16(Val low, Val high) const {
