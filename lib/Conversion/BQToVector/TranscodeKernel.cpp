@@ -19,6 +19,8 @@ using namespace mlir::bq;
 /// Enough work for a task to hide the cost of starting it.
 constexpr int64_t kTaskElements = 1 << 14;
 
+static bool isWholeInteger(int64_t bytes) { return bytes <= 4 && bytes != 3; }
+
 namespace {
 
 /// Moves a strip between a flat buffer and words that have a lane for each
@@ -28,9 +30,7 @@ struct Strip {
   void store(ArrayRef<Val> words) const;
 
   /// Whether spans are integers that lie in memory as they do in a vector.
-  bool isVector() const {
-    return spans == lanes && spanBytes <= 4 && spanBytes != 3;
-  }
+  bool isVector() const { return spans == lanes && isWholeInteger(spanBytes); }
   Value locate(int64_t byte) const {
     return first * (spanBytes / getUnitBytes()) + byte / getUnitBytes();
   }
@@ -120,7 +120,13 @@ void bq::emitTranscode(const Kernel &kernel, const Transcoding &transcoding,
                        Emitter &b, ValueRange arguments) {
   int64_t total = cast<MemRefType>(arguments[1].getType()).getNumElements() /
                   transcoding.targetBytes;
-  int64_t lanes = kernel.isa.getLanes(), spans = std::min(lanes, total);
+  // Single elements are so little work that the loop around them would count.
+  bool isElementwise =
+      transcoding.elements == 1 && total >= kTaskElements &&
+      llvm::all_of(ArrayRef{transcoding.sourceBytes, transcoding.targetBytes},
+                   isWholeInteger);
+  int64_t lanes = kernel.isa.getLanes() * (isElementwise ? 4 : 1);
+  int64_t spans = std::min(lanes, total);
   auto perTask =
       int64_t(llvm::alignTo(kTaskElements / transcoding.elements, lanes));
   // The last strip steps back to end with the tensor. The last task takes the
