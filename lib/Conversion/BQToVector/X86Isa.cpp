@@ -85,7 +85,7 @@ Schedule X86Isa::getIntegerSchedule(bool severalGroups, bool hasGrid) const {
 
 Schedule X86Isa::getFloatSchedule(bool isCompact) const {
   if (!wide)
-    return {{{2, 1}, {2, 3}, {2, 5}}, {2, 6}, 16 << 10, 20};
+    return {{{2, 1}, {2, 3}, {2, 5}}, {2, 6}, 32 << 10, 86};
   if (isCompact)
     return {{{1, 1}, {1, 2}, {2, 4}, {1, 7}}, {2, 8}, 16 << 10, 16};
   return {{{1, 1}, {1, 2}, {1, 4}, {1, 8}, {1, 13}}, {2, 8}, 16 << 10, 16};
