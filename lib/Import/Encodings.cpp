@@ -5,6 +5,8 @@
 #include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "bq/Import/Import.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
@@ -23,6 +25,36 @@ static constexpr StringLiteral kDelicate =
     R"((^|\.)(ffn_gate_inp|gate|router|position_embd|wpe)\.weight$|bias$)";
 
 namespace {
+
+class TransposedWeight : public DerivedWeight {
+public:
+  explicit TransposedWeight(std::unique_ptr<Weight> stored)
+      : DerivedWeight(std::move(stored)) {
+    std::swap(rows, columns);
+  }
+
+  FormatAttr getPlainFormat() const override {
+    return source->getPlainFormat();
+  }
+
+  Value emit(ImplicitLocOpBuilder &b) const override {
+    FormatAttr format = getPlainFormat();
+    int64_t size = format.getBytes();
+    SmallVector<ReassociationIndices> groups{{0}, {1, 2}};
+    Value stored = tensor::ExpandShapeOp::create(
+        b, RankedTensorType::get({columns, rows, size}, b.getI8Type()),
+        ToBytesOp::create(b, source->emit(b)), groups);
+    Value empty = tensor::EmptyOp::create(b, ArrayRef{rows, columns, size},
+                                          b.getI8Type());
+    Value turned =
+        linalg::TransposeOp::create(b, stored, empty, {1, 0, 2})->getResult(0);
+    return FromBytesOp::create(
+        b,
+        QuantizedType::get(b.getContext(), rows, columns, format,
+                           /*packed=*/false),
+        tensor::CollapseShapeOp::create(b, turned, groups));
+  }
+};
 
 class EncodedWeight : public DerivedWeight {
 public:
@@ -61,6 +93,16 @@ struct Rule {
 };
 
 } // namespace
+
+/// Quantizers store these modules as they do any linear one.
+static void transposeConvolutions(MLIRContext *context,
+                                  Checkpoint &checkpoint) {
+  context->loadDialect<linalg::LinalgDialect, tensor::TensorDialect>();
+  llvm::Regex convolution(R"(\.c_(attn|proj|fc)\.weight$)");
+  for (std::unique_ptr<Weight> &weight : checkpoint.weights)
+    if (weight->getPlainFormat() && convolution.match(weight->name))
+      weight = std::make_unique<TransposedWeight>(std::move(weight));
+}
 
 static void describe(Weight &weight, const NamedFormat &named) {
   weight.storage = named.name.str();
@@ -194,6 +236,8 @@ LogicalResult bq::applyEncodings(MLIRContext *context,
   FailureOr<FormatRegistry> formats = loadFormats(context, options.formatFiles);
   if (failed(formats))
     return failure();
+  if (options.transposeConv1D)
+    transposeConvolutions(context, checkpoint);
   llvm::StringSet<> replaced;
   for (StringRef text : options.replace)
     if (failed(reportFileError(context,

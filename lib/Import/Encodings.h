@@ -7,7 +7,8 @@
 
 namespace mlir::bq {
 
-/// Does what `--quantize` and `--replace` say, or emits one error.
+/// Does what `--transpose-conv1d`, `--replace` and `--quantize` say, or emits
+/// one error.
 LogicalResult applyEncodings(MLIRContext *context, const ImportOptions &options,
                              Checkpoint &checkpoint);
 

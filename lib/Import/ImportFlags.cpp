@@ -26,6 +26,8 @@ ImportFlags::ImportFlags(cl::OptionCategory &category)
               cl::desc("A model's cache (default: the checkpoint's, or f16)")),
       layers("layers", cl::value_desc("N"), cl::cat(category),
              cl::desc("Keep only the first N layers")),
+      transposeConv1D("transpose-conv1d", cl::cat(category),
+                      cl::desc("Orient GPT-2's matrices as --model does")),
       kernels("kernels", cl::cat(category),
               cl::desc("Emit dequantize_NAME and matmul_NAME for each weight")),
       model("model", cl::cat(category), cl::desc("Emit the whole model")) {}
@@ -38,12 +40,14 @@ ImportOptions ImportFlags::getOptions() const {
                                      : std::nullopt,
           {quantize.begin(), quantize.end()},
           {replace.begin(), replace.end()},
-          kvCache};
+          kvCache,
+          transposeConv1D};
 }
 
 llvm::StringRef ImportFlags::findCheckpointFlag() const {
   std::reference_wrapper<const cl::Option> flags[] = {
-      tensors, quantize, replace, kvCache, layers, kernels, model};
+      tensors, quantize,        replace, kvCache,
+      layers,  transposeConv1D, kernels, model};
   for (const cl::Option &flag : flags)
     if (flag.getNumOccurrences() > 0)
       return flag.ArgStr;

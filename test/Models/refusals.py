@@ -37,6 +37,8 @@ for name, changes, text in [
     ),
     ("llama", {"num_hidden_layers": 2}, "nothing consumes it: llama models"),
     ("llama", {"model_type": "qwen3"}, "q_norm.weight': it is missing, and qwen3"),
+    ("llama", {"model_type": "qwen2"}, "q_proj.bias': it is missing, and qwen2"),
+    ("llama", {"mlp_bias": True}, "gate_proj.bias': it is missing"),
     ("qwen3", {"model_type": "llama"}, "k_norm.weight': nothing consumes it"),
     ("qwen2", {"layer_types": ["chunked"] * 3}, "the layer type 'chunked' is not"),
     ("llama3", {"tie_word_embeddings": False}, "'lm_head.weight': it is missing"),
@@ -56,6 +58,7 @@ expect("'rope.dimension_count' = 8 is not implemented", partial)
 
 folder = model.save(next(paths))
 expect("cannot make a KV cache of 'q3': no format", folder, "--kv-cache=q3")
+expect("a model needs at least one layer", folder, "--layers=0")
 expect("cannot make a KV cache of 'q4_k'", folder, "--kv-cache=q4_k")
 expect("--model and --kv-cache are for a whole model", folder, "--tensors=q_proj")
 expect("--quantize='q9' names no format", folder, "--quantize=q9")

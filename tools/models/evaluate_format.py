@@ -31,7 +31,10 @@ class Variant:
     """The checkpoint with some flags, as a model and as its decoded weights."""
 
     def __init__(self, stem: Path, checkpoint: Path, flags: list[str]) -> None:
-        self.stem, self.arguments = stem, (str(checkpoint), *flags)
+        self.stem, self.arguments = (
+            stem,
+            (str(checkpoint), "--transpose-conv1d", *flags),
+        )
         table = run_tool("bq-import", *self.arguments, "--describe")
         rows = re.findall(r"^(\S+) +(\d+)x(\d+) +([\d.]+) +(.+)$", table, re.MULTILINE)
         self.tensors = {

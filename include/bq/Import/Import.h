@@ -30,6 +30,8 @@ struct ImportOptions {
   std::vector<std::string> replace = {};
   /// The format of a model's cache. By default, what the checkpoint declares.
   std::string kvCache = {};
+  /// Gives GPT-2's matrices a row for each output, as importing a model does.
+  bool transposeConv1D = false;
 };
 
 /// Whether `path` is for the importer rather than the IR parser. That includes

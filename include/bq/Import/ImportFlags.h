@@ -35,7 +35,7 @@ struct ImportFlags : PrecisionFlags {
   llvm::cl::list<std::string> quantize, replace;
   llvm::cl::opt<std::string> kvCache;
   llvm::cl::opt<uint64_t> layers;
-  llvm::cl::opt<bool> kernels, model;
+  llvm::cl::opt<bool> transposeConv1D, kernels, model;
 };
 
 } // namespace mlir::bq

@@ -64,7 +64,9 @@ bool LoopNest::chooseVectorLoop() {
       combiners.size() != 1)
     return false;
   combiner = combiners.front();
-  return linalg::getCombinerOpKind(combiner) &&
+  // Upstream crashes if asked for the least or greatest index.
+  return !combiner->getResult(0).getType().isIndex() &&
+         linalg::getCombinerOpKind(combiner) &&
          arith::getNeutralElement(combiner);
 }
 

@@ -2,6 +2,7 @@
 
 #include "BQToVector/VectorBody.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -14,7 +15,8 @@ TypedAttr bq::getConstant(Value value) {
 }
 
 bool bq::isVectorizable(Operation &op) {
-  if (op.getNumResults() != 1 ||
+  // LLVM's powi takes no vector of exponents.
+  if (op.getNumResults() != 1 || isa<math::FPowIOp>(op) ||
       !op.getResult(0).getType().isIntOrIndexOrFloat())
     return false;
   return getConstant(op.getResult(0)) ||

@@ -53,7 +53,7 @@ public:
   Decoder(ImplicitLocOpBuilder &b, const Checkpoint &checkpoint,
           const ModelConfig &config, const DecoderStep &step)
       : b(b), blocks(b), checkpoint(checkpoint), config(config), step(step),
-        tensors(b.getContext(), checkpoint, config, kEmbedding),
+        tensors(b.getContext(), checkpoint, config, kFinalNorm),
         batch(blocks.getSize(step.tokens, 0)),
         length(blocks.getSize(step.tokens, 1)) {}
 
@@ -68,6 +68,7 @@ private:
     return tensors.has(spell(module) + ".weight");
   }
   Value getVector(const Twine &name, int64_t size);
+  bool needsBias(const ModuleName &module) const;
   Value getBias(const ModuleName &module, int64_t size);
   Value getStack(const Twine &name, int64_t rows, int64_t columns);
   Value getExperts(const ModuleName &module, int64_t rows, int64_t columns);
@@ -107,9 +108,21 @@ Value Decoder::getVector(const Twine &name, int64_t size) {
       DequantizeOp::create(b, tensors.get(name, 1, size).emit(b)), 0);
 }
 
+bool Decoder::needsBias(const ModuleName &module) const {
+  if (llvm::is_contained({&kQueryKeyValue, &kQuery, &kKey, &kValue}, &module))
+    return config.biasesAttention || config.architecture.biasesHeads;
+  if (llvm::is_contained({&kGate, &kUp, &kDown}, &module))
+    return config.biasesFeedForward;
+  if (llvm::is_contained({&kAttentionNorm, &kFeedNorm, &kFinalNorm}, &module))
+    return config.architecture.isLikeGpt2;
+  return &module == &kOutput && config.biasesAttention &&
+         !config.architecture.biasesHeads;
+}
+
 Value Decoder::getBias(const ModuleName &module, int64_t size) {
   std::string name = spell(module) + ".bias";
-  return tensors.has(name) ? getVector(name, size) : nullptr;
+  return needsBias(module) || tensors.has(name) ? getVector(name, size)
+                                                : nullptr;
 }
 
 /// `rows` are those of one expert.
@@ -334,7 +347,12 @@ Value Decoder::addExperts(Value x) {
 
 FailureOr<Value> Decoder::emit() {
   Value positions = getPositions();
-  Value x = lookUp(kEmbedding, kAnySize, blocks.join(step.tokens, 0));
+  // A file may keep either one of two tied matrices.
+  auto orTied = [&](const ModuleName &own, const ModuleName &other) {
+    return config.mayTieEmbeddings && !has(own) && has(other) ? other : own;
+  };
+  ModuleName embedding = orTied(kEmbedding, kHead);
+  Value x = lookUp(embedding, kAnySize, blocks.join(step.tokens, 0));
   if (config.architecture.isLikeGpt2) {
     x = blocks.add(x, lookUp(kPositions, config.contextLimit, positions));
   } else {
@@ -350,11 +368,9 @@ FailureOr<Value> Decoder::emit() {
     x = addAttention(x);
     x = config.experts > 0 && !has(kGate) ? addExperts(x) : addFeedForward(x);
   }
-  bool isTied = config.mayTieEmbeddings && !has(kHead);
   int64_t vocabulary =
-      tensors.get(spell(kEmbedding) + ".weight", kAnySize, config.width).rows;
-  x = project(isTied ? kEmbedding : kHead, normalize(kFinalNorm, x),
-              vocabulary);
+      tensors.get(spell(embedding) + ".weight", kAnySize, config.width).rows;
+  x = project(orTied(kHead, kEmbedding), normalize(kFinalNorm, x), vocabulary);
   if (hasReported || failed(tensors.finish()))
     return failure();
   return x;

@@ -241,12 +241,15 @@ OwningOpRef<ModuleOp> bq::importModel(MLIRContext *context, StringRef path,
       failed(reportFileError(context,
                              ModelConfig::read(*checkpoint).moveInto(config))))
     return nullptr;
-  config.layers = int64_t(std::min<uint64_t>(
-      config.layers,
-      std::max<uint64_t>(options.layers.value_or(UINT64_MAX), 1)));
-  if (config.architecture.isLikeGpt2 && !config.isGguf)
-    transposeGpt2Weights(*checkpoint);
-  if (failed(applyEncodings(context, options, *checkpoint)) ||
+  if (options.layers == 0) {
+    emitError(UnknownLoc::get(context), "a model needs at least one layer");
+    return nullptr;
+  }
+  config.layers = int64_t(
+      std::min<uint64_t>(config.layers, options.layers.value_or(UINT64_MAX)));
+  ImportOptions encodings = options;
+  encodings.transposeConv1D = config.architecture.isLikeGpt2;
+  if (failed(applyEncodings(context, encodings, *checkpoint)) ||
       failed(checkpoint->prepareToEmit(context)))
     return nullptr;
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(context));

@@ -22,7 +22,10 @@ static constexpr Architecture kArchitectures[] = {
     {.name = "gpt2", .ggufName = "gpt2", .isLikeGpt2 = true},
     {.name = "llama", .ggufName = "llama", .ggufPairsNeighbours = true},
     {.name = "mistral", .ggufName = ""},
-    {.name = "qwen2", .ggufName = "qwen2", .windowIsOptIn = true},
+    {.name = "qwen2",
+     .ggufName = "qwen2",
+     .biasesHeads = true,
+     .windowIsOptIn = true},
     {.name = "qwen3",
      .ggufName = "qwen3",
      .normsHeads = true,
@@ -115,8 +118,10 @@ static void readActivation(Section config, ModelConfig &model) {
 
 static void readWindows(Section config, ModelConfig &model) {
   const Architecture &architecture = model.architecture;
-  int64_t window =
-      config.getInteger({"sliding_window", "attention.sliding_window"}, 0);
+  // In transformers, only a null means that there is no window.
+  bool isStated = model.isGguf || config.getObject()->get("sliding_window");
+  int64_t window = config.getInteger(
+      {"sliding_window", "attention.sliding_window"}, isStated ? 0 : 4096);
   int64_t fullLayers = 0;
   if (architecture.windowIsOptIn && !model.isGguf) {
     window *= config.getBool({"use_sliding_window"});
@@ -205,6 +210,10 @@ static void readModel(Section config, ModelConfig &model) {
         model.isGguf && model.architecture.ggufPairsNeighbours;
     model.contextLimit = model.rope.contextLimit;
   }
+  model.biasesAttention =
+      model.architecture.isLikeGpt2 || config.getBool({"attention_bias"});
+  model.biasesFeedForward =
+      model.architecture.isLikeGpt2 || config.getBool({"mlp_bias"});
   readWindows(config, model);
   readAttentionScales(config, model);
   readExperts(config, model);

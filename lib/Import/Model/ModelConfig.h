@@ -8,13 +8,15 @@
 namespace mlir::bq {
 struct Checkpoint;
 
-/// What sets a family of decoders apart. Biases are there if their tensors are.
+/// What sets a family of decoders apart.
 struct Architecture {
   /// As `model_type` and `general.architecture` spell it.
   StringRef name, ggufName;
   /// LayerNorm, learned positions, one Q/K/V matrix and a feed-forward block
   /// without a gate, in place of RMSNorm, RoPE and a gated one.
   bool isLikeGpt2 = false;
+  /// Whether Q, K and V have biases, and Q and K norms.
+  bool biasesHeads = false;
   bool normsHeads = false;
   bool hasExperts = false;
   /// Whether GGUF reorders the rows of Q and K, so that pairs are adjacent.
@@ -39,6 +41,8 @@ struct ModelConfig {
   int64_t heads = 0, kvHeads = 0, headSize = 0;
   double epsilon = 0;
   Activation activation = Activation::SiLU;
+  /// Whether projections must have biases. Any may: quantizers add them.
+  bool biasesAttention = false, biasesFeedForward = false;
   Rope rope;
   /// For each layer. A window of zero is none.
   SmallVector<int64_t> windows;

@@ -2,62 +2,19 @@
 
 #include "Model/ModelTensors.h"
 
-#include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"
 
 using namespace mlir;
 using namespace mlir::bq;
 
-namespace {
-class TransposedWeight : public DerivedWeight {
-public:
-  explicit TransposedWeight(std::unique_ptr<Weight> stored)
-      : DerivedWeight(std::move(stored)) {
-    std::swap(rows, columns);
-  }
-
-  FormatAttr getPlainFormat() const override {
-    return source->getPlainFormat();
-  }
-
-  Value emit(ImplicitLocOpBuilder &b) const override {
-    FormatAttr format = getPlainFormat();
-    int64_t size = format.getBytes();
-    SmallVector<ReassociationIndices> groups{{0}, {1, 2}};
-    Value stored = tensor::ExpandShapeOp::create(
-        b, RankedTensorType::get({columns, rows, size}, b.getI8Type()),
-        ToBytesOp::create(b, source->emit(b)), groups);
-    Value empty = tensor::EmptyOp::create(b, ArrayRef{rows, columns, size},
-                                          b.getI8Type());
-    Value turned =
-        linalg::TransposeOp::create(b, stored, empty, {1, 0, 2})->getResult(0);
-    return FromBytesOp::create(
-        b,
-        QuantizedType::get(b.getContext(), rows, columns, format,
-                           /*packed=*/false),
-        tensor::CollapseShapeOp::create(b, turned, groups));
-  }
-};
-} // namespace
-
-/// Quantizers store these modules as they do any linear one.
-void bq::transposeGpt2Weights(Checkpoint &checkpoint) {
-  llvm::Regex convolution(R"(\.c_(attn|proj|fc)\.weight$)");
-  for (std::unique_ptr<Weight> &weight : checkpoint.weights)
-    if (weight->getPlainFormat() && convolution.match(weight->name))
-      weight = std::make_unique<TransposedWeight>(std::move(weight));
-}
-
 ModelTensors::ModelTensors(MLIRContext *context, const Checkpoint &checkpoint,
                            const ModelConfig &config,
-                           const ModuleName &embedding)
+                           const ModuleName &anyInBody)
     : context(context), checkpoint(checkpoint), config(config) {
   // A model that was saved without its head has no prefix.
-  if (!config.isGguf && !has(spell(embedding) + ".weight"))
+  if (!config.isGguf && !has(spell(anyInBody) + ".weight"))
     root = config.architecture.isLikeGpt2 ? "transformer." : "model.";
 }
 

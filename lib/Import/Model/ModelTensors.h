@@ -18,15 +18,12 @@ struct ModuleName {
   StringRef gguf, transformers, gpt2;
 };
 
-/// Makes the weights that GPT-2 stores as columns into rows.
-void transposeGpt2Weights(Checkpoint &checkpoint);
-
 /// Keeps the first fault that it meets, and gives stand-ins of the right shape,
 /// so that a model's composition needs no check after each tensor.
 class ModelTensors {
 public:
   ModelTensors(MLIRContext *context, const Checkpoint &checkpoint,
-               const ModelConfig &config, const ModuleName &embedding);
+               const ModelConfig &config, const ModuleName &anyInBody);
 
   std::string spell(const ModuleName &module, int64_t layer = 0,
                     int64_t expert = 0) const;

@@ -35,23 +35,24 @@ static void scaleLikeLlama3(Section scaling, double factor, double original,
   }
 }
 
+/// GGUF's `yarn_attn_factor` stands for either of two settings that differ, and
+/// llama.cpp does not read it.
 static double getYarnMagnitude(Section scaling, double factor) {
   auto magnitude = [&](double slope) {
     return 1 + 0.1 * slope * std::log(std::max(factor, 1.0));
   };
   double slope = scaling.getNumber({"mscale"}, 0);
   double overall = scaling.getNumber({"mscale_all_dim"}, 0);
-  return scaling.getPositive(
-      {"attention_factor", "rope.scaling.yarn_attn_factor"},
-      slope != 0 && overall != 0 ? magnitude(slope) / magnitude(overall)
+  return scaling.getPositive({"attention_factor"},
+                             slope != 0 && overall != 0
+                                 ? magnitude(slope) / magnitude(overall)
                                  : magnitude(1));
 }
 
 /// The same, but the extent is linear in the number of the pair.
 static void scaleLikeYarn(Section scaling, double base, double factor,
                           double original, Rope &rope) {
-  for (StringRef key :
-       {"extrapolation_factor", "attn_factor", "rope.scaling.yarn_ext_factor"})
+  for (StringRef key : {"extrapolation_factor", "rope.scaling.yarn_ext_factor"})
     if (scaling.getNumber(key, 1) != 1)
       scaling.failUnsupported(key);
   auto pairs = double(rope.frequencies.size());

@@ -74,3 +74,18 @@ func.func @neighbours(%x: memref<?x8xf32>, %y: memref<?x8xf32>) {
   }
   return
 }
+
+// -----
+
+// Upstream can do neither of these on vectors.
+// CHECK-LABEL: @stays_scalar
+// CHECK-NEXT: linalg.reduce
+// CHECK-NEXT: linalg.map
+func.func @stays_scalar(%places: memref<?x64xindex>, %last: memref<?xindex>,
+                        %x: memref<?x64xf32>, %powers: memref<?x64xi32>) {
+  linalg.reduce { arith.maxsi } ins(%places : memref<?x64xindex>)
+      outs(%last : memref<?xindex>) dimensions = [1]
+  linalg.map { math.fpowi } ins(%x, %powers : memref<?x64xf32>, memref<?x64xi32>)
+      outs(%x : memref<?x64xf32>)
+  return
+}
