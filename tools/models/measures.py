@@ -44,10 +44,10 @@ def time_decode(runner: Runner, depth: int) -> float:
 
 
 def take_turns(rounds: int, *timers: Callable[[], float]) -> list[float]:
-    """The median of each. Pauses let idle threads stop spinning."""
+    """The median of each. llama.cpp spins for a quarter second after a call."""
 
     def run(timer: Callable[[], float]) -> float:
-        time.sleep(0.1)
+        time.sleep(0.5)
         return timer()
 
     samples = [[run(timer) for timer in timers] for _ in range(rounds)]
