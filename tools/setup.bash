@@ -51,8 +51,8 @@ install_python() {
 
 install_toolchain() {
   install_packages ca-certificates ccache clang-22 cmake g++ \
-    libmlir-22-dev libpthreadpool-dev libzstd-dev lld-22 llvm-22-dev \
-    llvm-22-tools mlir-22-tools ninja-build python3-venv zlib1g-dev
+    libmlir-22-dev libpthreadpool-dev libvulkan-dev libzstd-dev lld-22 \
+    llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3-venv zlib1g-dev
   install_python "$venv" check
 }
 

@@ -3,6 +3,7 @@
 #include "bq/Compiler/Compiler.h"
 
 #include "CodeGen.h"
+#include "DeviceCode.h"
 #include "Entry.h"
 #include "Header.h"
 #include "Initializer.h"
@@ -62,6 +63,7 @@ private:
   LogicalResult describeInterface();
   LogicalResult runPipeline(void (*build)(OpPassManager &,
                                           const PipelineOptions &));
+  LogicalResult compileForDevice();
   LogicalResult packWeights(Initializer initializer);
   llvm::Expected<std::string> package(std::string object);
   llvm::Error writeOutputs(std::string code);
@@ -73,12 +75,17 @@ private:
   PipelineOptions pipeline;
   OutputFiles outputs;
   CpuTarget cpu;
+  std::optional<GpuTarget> gpu;
+  std::optional<DeviceCode> device;
   LibraryInterface interface;
 };
 
 } // namespace
 
 LogicalResult Compilation::chooseCpu() {
+  if (pipeline.isForGpu() &&
+      failed(report(context, GpuTarget::get(options.target).moveInto(gpu))))
+    return failure();
   if (failed(report(context, CpuTarget::get(pipeline.getCpu()).moveInto(cpu))))
     return failure();
   return report(context, verifyRuntimeExists(cpu));
@@ -87,6 +94,8 @@ LogicalResult Compilation::chooseCpu() {
 /// Cross toolchains have no pthreadpool to link. An object or an archive keeps
 /// its calls, since it can be linked on the other machine.
 bool Compilation::chooseThreadPool() {
+  if (gpu)
+    return false;
   if (!options.threadPool || !outputPath.ends_with(".so") ||
       !isForeign(cpu.triple))
     return options.threadPool;
@@ -157,6 +166,15 @@ LogicalResult Compilation::runPipeline(void (*build)(OpPassManager &,
   return pm.run(module);
 }
 
+LogicalResult Compilation::compileForDevice() {
+  if (failed(lowerToLLVM(module, pipeline, buildKernelPipeline)))
+    return failure();
+  device = DeviceCode::compile(module, *gpu, options.kind);
+  interface.device = device ? &*device : nullptr;
+  interface.hasStreams = gpu->api != GpuTarget::Api::Vulkan;
+  return success(device.has_value());
+}
+
 LogicalResult Compilation::packWeights(Initializer initializer) {
   interface.arenaBytes = initializer.getArenaBytes();
   if (interface.arenaBytes == 0 || options.kind != OutputKind::Binary)
@@ -209,7 +227,12 @@ LogicalResult Compilation::run() {
     return failure();
   // Packing reads every weight, so whatever can fail sooner goes first.
   Initializer initializer(module);
-  if (failed(lowerToLLVM(module, pipeline)) ||
+  if (gpu && failed(compileForDevice()))
+    return failure();
+  if (gpu && options.kind != OutputKind::Binary)
+    return report(context, writeOutputs(device->getListing()));
+  if (failed(lowerToLLVM(module, pipeline,
+                         gpu ? buildHostPipeline : buildLoweringPipeline)) ||
       failed(packWeights(std::move(initializer))))
     return failure();
   options.showProgress("generating code", std::nullopt);

@@ -7,6 +7,7 @@
 #include "bq/Conversion/CacheIdentity.h"
 #include "bq/Dialect/BQ/IR/BQDialect.h"
 #include "bq/Dialect/BQ/IR/BQTypes.h"
+#include "bq/Target/GpuTarget.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Support/DebugStringHelper.h"
@@ -158,7 +159,8 @@ std::string bq::sanitizeIdentifier(StringRef name) {
 
 /// Gives each entry an identifier of its own. Names that are already valid
 /// choose first, and the others get a number if they need one.
-static void assignIdentifiers(MutableArrayRef<Entry> entries, bool isModel) {
+static void assignIdentifiers(MutableArrayRef<Entry> entries, bool isModel,
+                              bool isForGpu) {
   // What Header.cpp declares.
   llvm::StringSet<> taken{
       "context", "create",       "destroy", "last_error", "library",
@@ -166,6 +168,8 @@ static void assignIdentifiers(MutableArrayRef<Entry> entries, bool isModel) {
 #define BQRT_STATUS(name, meaning) #name,
 #include "bq/Runtime/Status.def"
   };
+  if (isForGpu)
+    taken.insert("set_stream");
   if (passesCaches(entries))
     taken.insert_range(ArrayRef<StringRef>{"cache", "cache_destroy"});
   if (isModel) {
@@ -203,6 +207,7 @@ FailureOr<std::vector<Entry>> bq::describeEntries(ModuleOp module,
   }
   if (entries.empty())
     return emitError(module.getLoc(), "the module has no public function");
-  assignIdentifiers(entries, module->hasAttr(kModelAttrName));
+  assignIdentifiers(entries, module->hasAttr(kModelAttrName),
+                    GpuTarget::isGpuName(target));
   return entries;
 }

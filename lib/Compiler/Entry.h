@@ -19,6 +19,8 @@ class ModuleOp;
 
 namespace mlir::bq {
 
+class DeviceCode;
+
 struct Operand {
   bool isIntegerScalar() const {
     return isScalar && elementKind != BQRT_FLOAT &&
@@ -78,6 +80,9 @@ struct LibraryInterface {
   std::optional<ModelInterface> model;
   std::string cpuFeatures;
   bool threadPool = false;
+  /// Null unless the target is a GPU.
+  const DeviceCode *device = nullptr;
+  bool hasStreams = false;
   std::string weightsName;
   uint64_t arenaBytes = 0;
   std::array<uint64_t, 2> weightsIdentity{};

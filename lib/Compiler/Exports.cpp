@@ -10,6 +10,7 @@
 #include "Exports.h"
 
 #include "Entry.h"
+#include "Machine.h"
 #include "bq/Compiler/Passes.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
@@ -173,7 +174,9 @@ private:
   Constant *addString(StringRef text) {
     return b.CreateGlobalString(text, "", /*AddressSpace=*/0, &module);
   }
-  GlobalVariable *addTable(ArrayRef<Constant *> fields);
+  GlobalVariable *addTable(ArrayRef<Constant *> fields) {
+    return mlir::bq::addTable(module, fields);
+  }
   Constant *addOperands(const Entry &entry);
   GlobalVariable *addFunctions();
   GlobalVariable *addLibrary(Constant *functions);
@@ -205,12 +208,6 @@ private:
 static_assert(sizeof(BQRTOperand) == 4 * sizeof(int64_t));
 static_assert(sizeof(BQRTFunction) == 6 * sizeof(int64_t));
 static_assert(sizeof(BQRTLibrary) == 15 * sizeof(int64_t));
-
-GlobalVariable *ExportBuilder::addTable(ArrayRef<Constant *> fields) {
-  Constant *value = ConstantStruct::getAnon(b.getContext(), fields);
-  return new GlobalVariable(module, value->getType(), /*isConstant=*/true,
-                            GlobalValue::PrivateLinkage, value);
-}
 
 Constant *ExportBuilder::addOperands(const Entry &entry) {
   SmallVector<Constant *> fields;
@@ -370,6 +367,8 @@ Error ExportBuilder::build() {
   forward("create", library);
   forward("destroy", {});
   forward("last_error", {});
+  if (interface.hasStreams)
+    forward("set_stream", {});
   if (passesCaches(interface.entries))
     forward("cache_destroy", {});
   if (interface.model)

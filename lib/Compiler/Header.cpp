@@ -2,6 +2,7 @@
 
 #include "Header.h"
 
+#include "DeviceCode.h"
 #include "Entry.h"
 #include "Link.h"
 #include "llvm/ADT/StringExtras.h"
@@ -105,6 +106,26 @@ void {0}_destroy({0} *cache);
                  interface.getExportedName("cache"));
 }
 
+static std::string printDevice(const LibraryInterface &interface) {
+  if (!interface.device)
+    return "";
+  std::string text = formatv(R"(
+// The kernels are for {0}, and weights and caches are in the device's memory.
+)",
+                             interface.device->getTarget().name);
+  if (!interface.hasStreams)
+    return text;
+  return text +
+         formatv(
+             R"(// A context is on the device that was the thread's when it was created. Arrays
+// may be that device's or the host's. If all are the device's, a call may return
+// while its work is still in the stream, which is at first the default one.
+{0}_status {0}_set_stream({0}_context *context, void *stream);
+)",
+             interface.prefix)
+             .str();
+}
+
 static std::string printStatuses(StringRef prefix) {
   std::string text;
 #define BQRT_STATUS(name, meaning)                                             \
@@ -137,6 +158,7 @@ std::string mlir::bq::printHeader(const LibraryInterface &interface) {
       {"weights", interface.arenaBytes ? quote(interface.weightsName) : "none"},
       {"libraries", join(getSystemLibraries(interface.threadPool), " ")},
       {"statuses", printStatuses(upperPrefix)},
+      {"device", printDevice(interface)},
       {"cache", printCacheType(interface)},
       {"entries", printEntries(interface)}};
   if (interface.model)

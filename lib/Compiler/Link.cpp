@@ -32,8 +32,8 @@ static Expected<std::string> readFile(const Twine &path) {
   return (*buffer)->getBuffer().str();
 }
 
-/// Runs a C compiler, and makes one line of its complaints.
-static Error runCC(ArrayRef<StringRef> arguments, StringRef logPath) {
+/// Runs a linker, and makes one line of its complaints.
+static Error runLinker(ArrayRef<StringRef> arguments, StringRef logPath) {
   ErrorOr<std::string> cc = sys::findProgramByName(arguments.front());
   if (!cc)
     return createStringError("cannot link: there is no '" + arguments.front() +
@@ -51,9 +51,8 @@ static Error runCC(ArrayRef<StringRef> arguments, StringRef logPath) {
                            "' failed: " + join(lines, " "));
 }
 
-Expected<std::string> mlir::bq::linkSharedLibrary(StringRef object,
-                                                  StringRef triple,
-                                                  bool threadPool) {
+static Expected<std::string> linkShared(StringRef object, StringRef linker,
+                                        ArrayRef<StringRef> flags) {
   auto folder = TemporaryFolder::create();
   if (!folder)
     return folder.takeError();
@@ -61,17 +60,29 @@ Expected<std::string> mlir::bq::linkSharedLibrary(StringRef object,
   std::string output = (*folder)->addFile("code.so");
   if (Error error = OutputFiles::write(input, object))
     return error;
-  std::string clang = "clang-" + std::to_string(LLVM_VERSION_MAJOR);
-  SmallVector<StringRef> arguments{"cc"};
-  if (isForeign(triple))
-    arguments = {clang, "-target", triple, "-fuse-ld=lld"};
-  // An undefined symbol is refused now, not when the library is loaded.
-  arguments.append(
-      {"-shared", "-o", output, input, "-Wl,-z,defs", "-Wl,--as-needed"});
-  arguments.append(getSystemLibraries(threadPool));
-  if (Error error = runCC(arguments, (*folder)->addFile("log")))
+  SmallVector<StringRef> arguments{linker, "-shared", "-o", output, input};
+  append_range(arguments, flags);
+  if (Error error = runLinker(arguments, (*folder)->addFile("log")))
     return error;
   return readFile(output);
+}
+
+Expected<std::string> mlir::bq::linkSharedLibrary(StringRef object,
+                                                  StringRef triple,
+                                                  bool threadPool) {
+  // An undefined symbol is refused now, not when the library is loaded.
+  SmallVector<StringRef> flags{"-Wl,-z,defs", "-Wl,--as-needed"};
+  flags.append(getSystemLibraries(threadPool));
+  if (!isForeign(triple))
+    return linkShared(object, "cc", flags);
+  flags.append({"-target", triple, "-fuse-ld=lld"});
+  return linkShared(object, "clang-" + std::to_string(LLVM_VERSION_MAJOR),
+                    flags);
+}
+
+Expected<std::string> mlir::bq::linkCodeObject(StringRef object) {
+  return linkShared(object, "ld.lld-" + std::to_string(LLVM_VERSION_MAJOR),
+                    {"--no-undefined"});
 }
 
 Expected<std::string> mlir::bq::createArchive(StringRef object,

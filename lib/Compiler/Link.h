@@ -20,6 +20,7 @@ bool isForeign(llvm::StringRef triple);
 llvm::Expected<std::string> linkSharedLibrary(llvm::StringRef object,
                                               llvm::StringRef triple,
                                               bool threadPool);
+llvm::Expected<std::string> linkCodeObject(llvm::StringRef object);
 llvm::Expected<std::string> createArchive(llvm::StringRef object,
                                           llvm::StringRef memberName);
 

@@ -122,22 +122,44 @@ static void addConversionToLLVM(OpPassManager &pm,
   pm.addPass(createSetTargetPass({options.getCpu()}));
 }
 
-void bq::buildLoweringPipeline(OpPassManager &pm,
-                               const PipelineOptions &options) {
+static void addGpuKernels(OpPassManager &pm, const std::string &target) {
+  pm.addPass(createBQToGPUPass({target}));
+  addBufferization(pm, /*library=*/true);
+  pm.addPass(createLinalgToGPUPass({target}));
+  pm.addPass(createPlaceBuffersPass());
+  pm.addPass(createOutlineKernelsPass());
+  pm.addPass(createLowerKernelsPass({target}));
+}
+
+void bq::buildKernelPipeline(OpPassManager &pm,
+                             const PipelineOptions &options) {
+  // Only a library's runtime can launch kernels.
+  if (options.isForGpu() && options.library)
+    return addGpuKernels(pm, options.target);
   pm.addPass(options.target == kReferenceTarget
                  ? createBQToLinalgPass()
                  : createBQToVectorPass({options.target}));
   addBufferization(pm, options.library);
   if (options.target != kReferenceTarget)
     pm.addPass(createVectorizeLinalgPass({options.target}));
+}
+
+void bq::buildHostPipeline(OpPassManager &pm, const PipelineOptions &options) {
   addLoweringToBranches(pm);
   addConversionToLLVM(pm, options);
 }
 
-LogicalResult bq::lowerToLLVM(ModuleOp module, const PipelineOptions &options) {
+void bq::buildLoweringPipeline(OpPassManager &pm,
+                               const PipelineOptions &options) {
+  buildKernelPipeline(pm, options);
+  buildHostPipeline(pm, options);
+}
+
+LogicalResult bq::lowerToLLVM(ModuleOp module, const PipelineOptions &options,
+                              decltype(buildLoweringPipeline) build) {
   PassManager pm(module.getContext());
   pm.enableVerifier(LLVM_ADDRESS_SANITIZER_BUILD);
-  buildLoweringPipeline(pm, options);
+  build(pm, options);
   return success(succeeded(pm.run(module)) && succeeded(verify(module)));
 }
 

@@ -36,8 +36,11 @@ typedef struct Sequence {
 
 /// All that a cache replaces when it grows, in one allocation.
 typedef struct Storage {
-  char *pool;
+  char *memory;
   size_t bytes;
+  /// It starts `memory`, unless it is on a device.
+  char *pool;
+  int device;
   int64_t capacity, headPanels;
   /// Zero if the cache is paged.
   int64_t sequencePanels;

@@ -1,5 +1,6 @@
 //===- CacheStorage.c - The memory of a KV cache --------------------------===//
 
+#include "Accelerator.h"
 #include "Cache.h"
 
 #include <inttypes.h>
@@ -7,6 +8,8 @@
 #include <sys/mman.h>
 
 enum { kCacheLine = 64, kHugePage = 2 << 20 };
+
+__attribute__((weak)) const Accelerator *const accelerator = NULL;
 
 int64_t getCapacityLimit(const Cache *cache) {
   return cache->pageTokens ? (int64_t)kMaxCount * kPanelTokens /
@@ -50,8 +53,7 @@ static char *mapMemory(size_t *bytes) {
   void *memory = mmap(NULL, *bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED)
-    failCall(BQRT_OUT_OF_MEMORY, "cannot allocate %zu bytes for a cache",
-             *bytes);
+    return NULL;
   madvise(memory, *bytes, MADV_HUGEPAGE);
   return memory;
 }
@@ -59,39 +61,51 @@ static char *mapMemory(size_t *bytes) {
 Storage allocateStorage(const Cache *cache, int64_t capacity) {
   Storage storage = measure(cache, capacity);
   size_t *end = &storage.bytes;
-  addArray(end, storage.headPanels, (size_t)(cache->heads * cache->panelBytes));
+  size_t poolBytes = 0;
+  addArray(&poolBytes, storage.headPanels,
+           (size_t)(cache->heads * cache->panelBytes));
+  *end = accelerator ? 0 : poolBytes;
   size_t sequences = addArray(end, cache->sequenceCount, sizeof(Sequence));
   size_t savedBy = addArray(end, storage.headPanels, sizeof(int64_t));
   size_t uses = addArray(end, 2 * storage.leaves, sizeof(int64_t));
   // The spare entry is there because no mapping may be empty.
   size_t table =
       addArray(end, cache->sequenceCount * storage.pages + 1, sizeof(int32_t));
-  if (*end == SIZE_MAX)
+  if (*end == SIZE_MAX || poolBytes == SIZE_MAX)
     failCall(BQRT_OUT_OF_MEMORY,
              "a cache of %" PRId64 " sequences with a capacity of %" PRId64
              " is too large to address",
              cache->sequenceCount, capacity);
 
+  if (accelerator) {
+    storage.device = accelerator->getDevice();
+    storage.pool = accelerator->allocatePool(poolBytes, cache->isTemporary);
+  }
   if (cache->isTemporary) {
-    storage.pool = allocateTemporary(kCacheLine, *end);
+    storage.memory = allocateTemporary(kCacheLine, *end);
     // Only a block table can reach a slot that was never written.
     size_t begin = cache->pageTokens ? 0 : sequences;
-    memset(storage.pool + begin, 0, table - begin);
-  } else {
-    storage.pool = mapMemory(end);
+    memset(storage.memory + begin, 0, table - begin);
+  } else if (!(storage.memory = mapMemory(end))) {
+    freeStorage(cache, &storage);
+    failCall(BQRT_OUT_OF_MEMORY, "cannot allocate %zu bytes for a cache", *end);
   }
-  storage.sequences = (Sequence *)(storage.pool + sequences);
-  storage.savedBy = (int64_t *)(storage.pool + savedBy);
-  storage.uses = (int64_t *)(storage.pool + uses);
-  storage.table = (int32_t *)(storage.pool + table);
+  if (!accelerator)
+    storage.pool = storage.memory;
+  storage.sequences = (Sequence *)(storage.memory + sequences);
+  storage.savedBy = (int64_t *)(storage.memory + savedBy);
+  storage.uses = (int64_t *)(storage.memory + uses);
+  storage.table = (int32_t *)(storage.memory + table);
   return storage;
 }
 
 void freeStorage(const Cache *cache, const Storage *storage) {
+  if (accelerator && storage->pool)
+    accelerator->freePool(storage->device, storage->pool, cache->isTemporary);
   if (cache->isTemporary)
-    freeTemporary(storage->pool);
-  else if (storage->pool)
-    munmap(storage->pool, storage->bytes);
+    freeTemporary(storage->memory);
+  else if (storage->memory)
+    munmap(storage->memory, storage->bytes);
 }
 
 int64_t locatePanel(const Storage *storage, int64_t sequence,
@@ -106,12 +120,23 @@ static char *getPanel(const Cache *cache, const Storage *storage, int64_t head,
          (head * storage->headPanels + panel) * cache->panelBytes;
 }
 
+static Panels getPanels(const Cache *cache, const Storage *storage,
+                        int64_t panel) {
+  return (Panels){getPanel(cache, storage, 0, panel),
+                  (size_t)(storage->headPanels * cache->panelBytes)};
+}
+
 void savePanel(Cache *cache, int64_t panel) {
   int64_t *savedBy = &cache->storage.savedBy[panel];
   if (*savedBy == cache->call)
     return;
   bool isZero = cache->pageTokens && *savedBy == 0;
-  for (int64_t head = 0; cache->journal && head < cache->heads; ++head)
+  if (cache->journal && accelerator)
+    accelerator->savePanels(getPanels(cache, &cache->storage, panel),
+                            (size_t)cache->panelBytes, (size_t)cache->heads,
+                            isZero);
+  for (int64_t head = 0; cache->journal && !accelerator && head < cache->heads;
+       ++head)
     (isZero ? recordZeros : recordBytes)(
         cache->journal, getPanel(cache, &cache->storage, head, panel),
         (size_t)cache->panelBytes);
@@ -121,6 +146,11 @@ void savePanel(Cache *cache, int64_t panel) {
 
 void copyPanel(const Cache *cache, const Storage *target, int64_t targetPanel,
                int64_t sourcePanel) {
+  if (accelerator)
+    return accelerator->copyPanels(
+        getPanels(cache, target, targetPanel),
+        getPanels(cache, &cache->storage, sourcePanel),
+        (size_t)cache->panelBytes, (size_t)cache->heads);
   for (int64_t head = 0; head < cache->heads; ++head)
     memcpy(getPanel(cache, target, head, targetPanel),
            getPanel(cache, &cache->storage, head, sourcePanel),

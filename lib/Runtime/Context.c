@@ -1,5 +1,6 @@
 //===- Context.c - The state of a compiled library ------------------------===//
 
+#include "Accelerator.h"
 #include "Loans.h"
 
 #include <setjmp.h>
@@ -12,6 +13,7 @@ struct BQRTContext {
   Threads threads;
   Scratch scratch;
   Loans loans;
+  Gpu *gpu;
 
   // The call in progress.
   atomic_bool busy;
@@ -29,6 +31,8 @@ static BQRTStatus initialize(BQRTContext *context, const BQRTOptions *options) {
     status = openWeights(&context->weights, context->library, options);
   if (status != BQRT_OK)
     return status;
+  if (accelerator)
+    return accelerator->open(&context->gpu, context->weights.arena);
   if (!options->parallelFor)
     return startThreads(&context->threads, options->threads);
   context->threads = (Threads){options->parallelFor, options->parallelForState};
@@ -56,11 +60,23 @@ BQRTStatus bqrt_create(const BQRTLibrary *library, const BQRTOptions *options,
 void bqrt_destroy(BQRTContext *context) {
   if (!context)
     return;
+  if (accelerator)
+    accelerator->close(context->gpu);
   stopThreads(&context->threads);
   destroyScratch(&context->scratch);
   destroyJournal(&context->loans.journal);
   closeWeights(&context->weights);
   free(context);
+}
+
+BQRTStatus bqrt_set_stream(BQRTContext *context, void *stream) {
+  if (!context)
+    return setError(BQRT_INVALID_ARGUMENT, "the context is null");
+  if (atomic_exchange(&context->busy, true))
+    return setError(BQRT_INVALID_ARGUMENT, "the context is in use by a call");
+  BQRTStatus status = accelerator->setStream(context->gpu, stream);
+  context->busy = false;
+  return status;
 }
 
 BQRTStatus checkContext(const BQRTContext *context, const BQRTLibrary *library,
@@ -84,13 +100,21 @@ BQRTStatus runInContext(BQRTContext *context, const BQRTFunction *function,
   context->function = function;
   context->status = BQRT_OK;
   if (_setjmp(context->onFailure) == 0) {
+    if (accelerator)
+      accelerator->begin();
     borrowInputs(&context->loans, context->library, function, buffers);
     function->run(buffers, sizes);
+    if (accelerator)
+      accelerator->commit();
     commitLoans(&context->loans, function, buffers);
   } else {
+    if (accelerator)
+      accelerator->rollBack();
     rollBackLoans(&context->loans);
     releaseAllScratch(&context->scratch);
   }
+  if (accelerator)
+    accelerator->end();
   current = outer;
 
   BQRTStatus status = context->status;
@@ -102,6 +126,8 @@ void abandonCall(BQRTStatus status) {
   current->status = status;
   _longjmp(current->onFailure, 1);
 }
+
+Gpu *getGpu(void) { return current ? current->gpu : NULL; }
 
 const char *getCallName(void) { return current->function->name; }
 

@@ -2,6 +2,8 @@
 
 #include "Loans.h"
 
+#include "Accelerator.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -27,6 +29,8 @@ static const char *borrow(Loans *loans, const BQRTLibrary *library,
     return "is another library's cache";
   if (cache->type != type)
     return "is a cache of another type";
+  if (accelerator && cache->storage.device != accelerator->getDevice())
+    return "is a cache on another device";
   Loans *borrower = NULL;
   if (!atomic_compare_exchange_strong(&cache->borrower, &borrower, loans))
     return borrower == loans ? NULL : "is a cache in use by another call";
@@ -66,7 +70,7 @@ static void endLoans(Loans *loans, bool keepChanges) {
   while (loans->first) {
     Cache *cache = loans->first;
     loans->first = cache->nextLoan;
-    if (cache->storage.pool != cache->oldStorage.pool)
+    if (cache->storage.memory != cache->oldStorage.memory)
       freeStorage(cache, keepChanges ? &cache->oldStorage : &cache->storage);
     if (!keepChanges)
       cache->storage = cache->oldStorage;

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "bq/Runtime/Model.h"
-#include "Runtime.h"
+#include "Accelerator.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -14,13 +14,15 @@
 
 /// The most tokens in one step of a prefill. Matmuls are at full speed well
 /// below this, and it bounds the scratch memory.
-enum { kChunkTokens = 256 };
+enum { kChunkTokens = 256, kGpuChunkTokens = 2048 };
 
 typedef struct Model {
   const BQRTModelTable *table;
   Weights weights;
   /// For each session's context.
   BQRTOptions options;
+  /// Keeps the weights on a GPU while there is no session.
+  BQRTContext *keeper;
   /// The caller's, and one for each session.
   atomic_long references;
 } Model;
@@ -63,6 +65,7 @@ const BQRTModelInfo *bqrt_info(const BQRTModelTable *table) {
 void bqrt_unload(Model *model) {
   if (!model || atomic_fetch_sub(&model->references, 1) > 1)
     return;
+  bqrt_destroy(model->keeper);
   closeWeights(&model->weights);
   free(model);
 }
@@ -81,17 +84,18 @@ BQRTStatus bqrt_load(const BQRTModelTable *table, const BQRTOptions *options,
                    .references = 1};
   BQRTStatus status =
       openWeights(&model->weights, table->library, &model->options);
-  if (status != BQRT_OK) {
-    bqrt_unload(model);
-    return status;
-  }
   if (model->weights.mapping) {
     model->options.weightsPath = NULL;
     model->options.weights = model->weights.mapping;
     model->options.weightsSize = model->weights.mappingBytes;
   }
-  *result = model;
-  return BQRT_OK;
+  if (status == BQRT_OK && accelerator)
+    status = bqrt_create(table->library, &model->options, &model->keeper);
+  if (status == BQRT_OK)
+    *result = model;
+  else
+    bqrt_unload(model);
+  return status;
 }
 
 //===----------------------------------------------------------------------===//
@@ -202,8 +206,8 @@ BQRTStatus bqrt_session_prefill(Session *session, int32_t sequence,
   RETURN_ON_FAILURE(checkTokens(session, sequence, tokens, count, &length));
   RETURN_ON_FAILURE(checkRange("the number of logits", wanted, 0, count));
   // Chunks are nearly equal, since a short one would be slow.
-  for (int64_t chunks = (count + kChunkTokens - 1) / kChunkTokens; chunks > 0;
-       --chunks) {
+  int64_t most = accelerator ? kGpuChunkTokens : kChunkTokens;
+  for (int64_t chunks = (count + most - 1) / most; chunks > 0; --chunks) {
     int64_t size = count / chunks;
     count -= size;
     int64_t rows = wanted > count ? wanted - count : 0;

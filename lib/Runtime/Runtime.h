@@ -58,10 +58,16 @@ void closeWeights(Weights *weights);
 
 typedef struct Scratch {
   struct ScratchBlock *blocks;
+  /// Where blocks come from, if not from the heap. `allocate` may fail the
+  /// call.
+  void *(*allocate)(size_t bytes);
+  void (*free)(void *owner, void *data);
+  void *owner;
 } Scratch;
 
 /// Returns null if memory runs out.
 void *acquireScratch(Scratch *scratch, size_t alignment, size_t bytes);
+bool hasIdleScratch(const Scratch *scratch, size_t bytes);
 void releaseScratch(Scratch *scratch, const void *data);
 void releaseAllScratch(Scratch *scratch);
 void destroyScratch(Scratch *scratch);
@@ -104,6 +110,7 @@ BQRT_EXPORT void bqrt_parallel(BQRTTask task, void *data, int64_t count);
 BQRTStatus bqrt_create(const BQRTLibrary *library, const BQRTOptions *options,
                        BQRTContext **result);
 void bqrt_destroy(BQRTContext *context);
+BQRTStatus bqrt_set_stream(BQRTContext *context, void *stream);
 void bqrt_cache_destroy(BQRTCache *cache);
 
 /// `sizes` holds the dynamic sizes of the inputs.

@@ -50,12 +50,24 @@ static ScratchBlock *addBlock(Scratch *scratch) {
   return block;
 }
 
-static bool regrow(ScratchBlock *block, size_t alignment, size_t bytes) {
-  free(block->data);
+static void empty(const Scratch *scratch, ScratchBlock *block) {
+  if (!scratch->free)
+    free(block->data);
+  else if (block->data)
+    scratch->free(scratch->owner, block->data);
+  block->data = NULL;
+  block->bytes = 0;
+}
+
+static bool regrow(const Scratch *scratch, ScratchBlock *block,
+                   size_t alignment, size_t bytes) {
+  empty(scratch, block);
   if (alignment < kMinAlignment)
     alignment = kMinAlignment;
   // Even an empty buffer needs an address of its own.
-  if (posix_memalign(&block->data, alignment, bytes ? bytes : 1) != 0)
+  if (scratch->allocate)
+    block->data = scratch->allocate(bytes ? bytes : 1);
+  else if (posix_memalign(&block->data, alignment, bytes ? bytes : 1) != 0)
     block->data = NULL;
   block->bytes = block->data ? bytes : 0;
   return block->data != NULL;
@@ -65,11 +77,16 @@ void *acquireScratch(Scratch *scratch, size_t alignment, size_t bytes) {
   ScratchBlock *block = chooseBlock(scratch, alignment, bytes);
   if (!block)
     block = addBlock(scratch);
-  if (!block ||
-      !(fits(block, alignment, bytes) || regrow(block, alignment, bytes)))
+  if (!block || !(fits(block, alignment, bytes) ||
+                  regrow(scratch, block, alignment, bytes)))
     return NULL;
   block->inUse = true;
   return block->data;
+}
+
+bool hasIdleScratch(const Scratch *scratch, size_t bytes) {
+  const ScratchBlock *block = chooseBlock(scratch, 1, bytes);
+  return block && fits(block, 1, bytes);
 }
 
 void releaseScratch(Scratch *scratch, const void *data) {
@@ -87,7 +104,7 @@ void destroyScratch(Scratch *scratch) {
   while (scratch->blocks) {
     ScratchBlock *block = scratch->blocks;
     scratch->blocks = block->next;
-    free(block->data);
+    empty(scratch, block);
     free(block);
   }
 }

@@ -1,1 +1,1 @@
-bq_add_library(BQTarget CpuTarget.cpp)
+bq_add_library(BQTarget CpuTarget.cpp GpuTarget.cpp)

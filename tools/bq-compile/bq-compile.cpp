@@ -23,7 +23,8 @@ static cl::opt<std::string> output(
         "The .so, .o or .a to write; a .h and a .weights file go beside it"));
 static cl::opt<std::string> target(
     "target", cl::value_desc("name"), cl::init("host"), cl::cat(category),
-    cl::desc("host (default), reference, aarch64, or a CPU such as znver4"));
+    cl::desc("host (default), reference, aarch64, a CPU such as znver4, "
+             "cuda:sm_80, cuda:sm_89, cuda:sm_90, vulkan or rocm:gfx942"));
 static cl::opt<bq::OutputKind> emit(
     "emit", cl::desc("Stop early, and write only text"), cl::cat(category),
     cl::init(bq::OutputKind::Binary),

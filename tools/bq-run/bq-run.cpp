@@ -30,10 +30,10 @@ static cl::list<std::string> inputs("input", cl::value_desc("x.npy"),
 static cl::list<std::string> outputs("output", cl::value_desc("y.npy"),
                                      cl::cat(category),
                                      cl::desc("Where to save the next result"));
-static cl::opt<std::string>
-    target("target", cl::value_desc("name"), cl::init("host"),
-           cl::cat(category),
-           cl::desc("host (default), reference, or a CPU such as x86-64-v3"));
+static cl::opt<std::string> target(
+    "target", cl::value_desc("name"), cl::init("host"), cl::cat(category),
+    cl::desc("host (default), reference, a CPU such as x86-64-v3, or a GPU "
+             "such as vulkan or cuda:sm_90"));
 static cl::opt<unsigned>
     threads(bq::claimFlagName("threads"), cl::value_desc("N"),
             cl::cat(category),

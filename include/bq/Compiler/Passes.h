@@ -1,8 +1,10 @@
-//===- Passes.h - The CPU pipelines and their own passes --------*- C++ -*-===//
+//===- Passes.h - The pipelines and their own passes ------------*- C++ -*-===//
 
 #ifndef BQ_COMPILER_PASSES_H
 #define BQ_COMPILER_PASSES_H
 
+#include "bq/Target/GpuTarget.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::bq {
@@ -19,9 +21,11 @@ inline constexpr StringLiteral kShapePrefix = "shape.";
 inline constexpr StringLiteral kReferenceTarget = "reference";
 
 struct PipelineOptions {
-  /// The name that `CpuTarget` knows. Reference code runs on any CPU.
+  bool isForGpu() const { return GpuTarget::isGpuName(target); }
+  /// The name that `CpuTarget` knows. Reference code and a GPU's host code run
+  /// on any CPU.
   std::string getCpu() const {
-    return target == kReferenceTarget ? "generic" : target;
+    return target == kReferenceTarget || isForGpu() ? "generic" : target;
   }
 
   std::string target;
@@ -41,9 +45,15 @@ void buildHoistingPipeline(OpPassManager &pm, const PipelineOptions &options);
 /// The rest, which ends in the LLVM dialect.
 void buildLoweringPipeline(OpPassManager &pm, const PipelineOptions &options);
 
-/// Runs that, and verifies only its result: doing so after each pass would take
-/// as long as the passes do. A sanitized build does it all the same.
-LogicalResult lowerToLLVM(ModuleOp module, const PipelineOptions &options);
+/// Its two halves. Between them, a GPU's kernels must leave the module.
+void buildKernelPipeline(OpPassManager &pm, const PipelineOptions &options);
+void buildHostPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// Runs one of those, and verifies only its result: doing so after each pass
+/// would take as long as the passes do. A sanitized build does it all the same.
+LogicalResult
+lowerToLLVM(ModuleOp module, const PipelineOptions &options,
+            decltype(buildLoweringPipeline) build = buildLoweringPipeline);
 
 void registerPipelines();
 

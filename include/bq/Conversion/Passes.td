@@ -80,6 +80,90 @@ def VectorizeLinalgPass : Pass<"bq-vectorize-linalg", "::mlir::ModuleOp"> {
   ];
 }
 
+defvar BQ_GpuTarget = Option<"target", "target", "std::string", [{"vulkan"}],
+                             "vulkan, or a GPU such as cuda:sm_90">;
+
+def BQToGPUPass : Pass<"bq-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Lower to GPU kernels";
+  let description = [{
+    Replaces the ops that compute with calls to functions that choose among
+    kernels and run them with `gpu.launch`. Kernels are in `gpu`, `vector` and
+    `memref`, with LLVM's intrinsics for a target's own instructions. A matmul
+    takes over the rounding of its input. Everything else stays on tensors, for
+    upstream bufferization. A remark in the category `bq` says whether each
+    matmul uses matrix instructions, and why not.
+  }];
+  let options = [BQ_GpuTarget];
+  let dependentDialects = !listconcat(BQ_LoweredDialects, [
+    "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::vector::VectorDialect"
+  ]);
+}
+
+def LinalgToGPUPass : Pass<"bq-linalg-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Run each linalg op on buffers as a GPU kernel";
+  let description = [{
+    A thread computes one point of the parallel loops. A reduction over the
+    innermost loop, of 64 terms or more, gets a workgroup if it has one f32 or
+    i32 result that one op combines. Its terms are then summed in another order.
+    An op that makes a vector of integers for the host to read stays on the host.
+  }];
+  let options = [BQ_GpuTarget];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+def PlaceBuffersPass : Pass<"bq-place-buffers", "::mlir::ModuleOp"> {
+  let summary = "Put buffers in device memory";
+  let description = [{
+    Every buffer is the device's, unless the host fills it and kernels only read
+    it. Such a one is uploaded for each reader. Allocations, copies, weights,
+    globals and the arguments of entries go through the runtime. Where the host
+    touches a buffer of the device's, it gets a copy that the runtime keeps in
+    step, which waits for the device.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def OutlineKernelsPass : Pass<"bq-outline-kernels", "::mlir::ModuleOp"> {
+  let summary = "Move launches into one module of kernels that take integers";
+  let description = [{
+    A buffer becomes an address and the sizes and strides that are dynamic, and
+    its accesses go through pointers. Equal kernels become one. A `cf.assert` in
+    a kernel leaves its message for the runtime, which fails the call at its
+    end.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
+def LowerKernelsPass : Pass<"bq-lower-kernels", "::mlir::ModuleOp"> {
+  let summary = "Lower kernels to NVVM, ROCDL or SPIR-V, and launches to calls";
+  let description = [{
+    Functions such as `math.exp` become polynomials, so that no device library
+    is needed. For Vulkan, pointers become buffer device addresses, and a
+    division is corrected to the nearest float.
+  }];
+  let options = [BQ_GpuTarget];
+  let dependentDialects = [
+    "::mlir::amdgpu::AMDGPUDialect", "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+    "::mlir::NVVM::NVVMDialect", "::mlir::ROCDL::ROCDLDialect",
+    "::mlir::spirv::SPIRVDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
 def BQToLLVMPass : Pass<"convert-bq-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lower threads and the weight arena to runtime calls";
   let description = [{

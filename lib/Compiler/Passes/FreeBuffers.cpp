@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/PassManager.h"
@@ -22,6 +23,8 @@ static bool hasBuffer(TypeRange types) {
 
 /// Whether `user` may free a buffer operand, or let it live under another name.
 static bool mayTakeBuffer(Operation *user) {
+  if (user->getParentOfType<gpu::LaunchOp>())
+    return false;
   return user->hasTrait<OpTrait::IsTerminator>() ||
          hasBuffer(user->getResultTypes()) ||
          isa<memref::DeallocOp, memref::ExtractAlignedPointerAsIndexOp>(user);

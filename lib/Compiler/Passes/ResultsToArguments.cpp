@@ -1,6 +1,7 @@
 //===- ResultsToArguments.cpp - Caller-allocated results ------------------===//
 
 #include "bq/Compiler/Passes.h"
+#include "bq/Conversion/DeviceModule.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -75,6 +76,8 @@ static void moveResultsToArguments(func::FuncOp function) {
     unsigned position = function.getNumArguments();
     (void)function.insertArgument(position, function.getResultTypes()[index],
                                   /*argAttrs=*/{}, function.getLoc());
+    function.setArgAttr(position, bq::kResultAttrName,
+                        UnitAttr::get(function.getContext()));
     Value destination = function.getArgument(position);
     for (func::ReturnOp op : returns) {
       OpBuilder builder(op);

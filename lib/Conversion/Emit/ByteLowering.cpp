@@ -155,8 +155,14 @@ void ByteLowering::requireSameRows(Value lhs, Value rhs, const Twine &message) {
       builder.getStringAttr(message));
 }
 
+void ByteLowering::checkIndices(Value indices, int64_t limit,
+                                const Twine &what) {
+  requireIndicesBelow(indices, limit,
+                      what + " is outside 0 to " + Twine(limit - 1));
+}
+
 void ByteLowering::requireIndicesBelow(Value indices, int64_t limit,
-                                       const Twine &what) {
+                                       const Twine &message) {
   Location location = builder.getInsertionPoint()->getLoc();
   auto scope = scf::ExecuteRegionOp::create(builder, location, TypeRange());
   Emitter b(location, &scope.getRegion().emplaceBlock());
@@ -165,9 +171,7 @@ void ByteLowering::requireIndicesBelow(Value indices, int64_t limit,
     Val inRange = b.emit<arith::CmpIOp>(arith::CmpIPredicate::ult,
                                         emitExtractIndex(indices, position),
                                         b.index(limit));
-    cf::AssertOp::create(
-        b, inRange,
-        b.getStringAttr(what + " is outside 0 to " + Twine(limit - 1)));
+    cf::AssertOp::create(b, inRange, b.getStringAttr(message));
   });
   scf::YieldOp::create(b);
 }
@@ -196,18 +200,18 @@ Value ByteLowering::lowerAny(Operation *op) {
         return restoreExperts(lower(dequantize), dequantize.getType());
       })
       .Case([&](GatherOp gather) {
-        requireIndicesBelow(gather.getIndices(),
-                            gather.getWeights().getType().getRows(),
-                            "bq.gather: a row index");
+        checkIndices(gather.getIndices(),
+                     gather.getWeights().getType().getRows(),
+                     "bq.gather: a row index");
         return lower(gather);
       })
       .Case([&](ExpertMatmulOp matmul) {
         requireSameRows(
             matmul.getInput(), matmul.getExperts(),
             "bq.expert_matmul: there must be one expert for each row");
-        requireIndicesBelow(matmul.getExperts(),
-                            matmul.getWeights().getType().getExperts(),
-                            "bq.expert_matmul: an expert");
+        checkIndices(matmul.getExperts(),
+                     matmul.getWeights().getType().getExperts(),
+                     "bq.expert_matmul: an expert");
         return lower(matmul);
       })
       .Case([&](QuantizeOp quantize) {

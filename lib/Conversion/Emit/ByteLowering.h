@@ -45,6 +45,9 @@ protected:
 
   /// Fails at run time unless two tensors have equally many rows.
   void requireSameRows(Value lhs, Value rhs, const Twine &message);
+  /// The same, unless each index is from zero to below `limit`.
+  virtual void requireIndicesBelow(Value indices, int64_t limit,
+                                   const Twine &message);
 
   ModuleOp module;
   SymbolTable symbols;
@@ -56,7 +59,7 @@ private:
   Value lower(RoundActivationsOp op);
   Value lower(FakeQuantizeOp op);
   Value lower(InterleaveOp op);
-  void requireIndicesBelow(Value indices, int64_t limit, const Twine &what);
+  void checkIndices(Value indices, int64_t limit, const Twine &what);
   Value mergeExperts(TypedValue<RankedTensorType> tensor);
   Value restoreExperts(Value matrix, RankedTensorType type);
   Value getArenaView(Operation *op, Type type, int64_t offset);

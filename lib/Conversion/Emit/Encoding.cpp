@@ -84,12 +84,13 @@ static Val findExtreme(ArrayRef<Val> terms) {
   using Candidate = std::pair<Val, Val>;
   auto candidates = llvm::map_to_vector(
       terms, [](Val term) { return Candidate(term, getMagnitudeBits(term)); });
-  Val extreme =
+  auto [extreme, magnitude] =
       foldTree(ArrayRef(candidates), [](Candidate a, Candidate b) {
         return Candidate(select(a.second < b.second, b.first, a.first),
                          max(a.second, b.second));
-      }).first;
-  return extreme + extreme.like(0); // Makes a zero positive.
+      });
+  // Adding zero would make a zero positive too, but GPU drivers drop that.
+  return select(magnitude < 1, extreme.like(0), extreme);
 }
 
 /// Whether no term is NaN. One comparison covers two of them.
@@ -133,10 +134,20 @@ namespace {
 /// Reads the fields of known elements from a span that is held in words.
 class WordReader : public ExprEmitter {
 public:
-  WordReader(const FormatFacts &facts, ArrayRef<Val> words)
-      : ExprEmitter(words.front().getEmitter(), facts), words(words) {}
+  WordReader(const FormatFacts &facts, ArrayRef<Val> words,
+             function_ref<Val(Type, Val)> encode)
+      : ExprEmitter(words.front().getEmitter(), facts), words(words),
+        encode(encode) {}
 
 private:
+  Val emitNew(ExprAttr expr, Element element) override {
+    if (encode && expr.getKind() == ExprKind::ToBits)
+      if (Val bits =
+              encode(expr.getBitsType(), emit(expr.getOperand(0), element)))
+        return bits;
+    return ExprEmitter::emitNew(expr, element);
+  }
+
   Val readField(ExprAttr field, Element element) override {
     int64_t offset = facts.getRange(field.getOperand(0), element.known).min;
     int64_t shift = offset % 32, width = field.getImmediate();
@@ -147,14 +158,16 @@ private:
   }
 
   ArrayRef<Val> words;
+  function_ref<Val(Type, Val)> encode;
 };
 
 } // namespace
 
 SmallVector<Val> bq::transcodeWords(const Transcoding &transcoding,
-                                    ArrayRef<Val> source) {
+                                    ArrayRef<Val> source,
+                                    function_ref<Val(Type, Val)> encode) {
   FormatFacts facts(transcoding.elements);
-  WordReader reader(facts, source);
+  WordReader reader(facts, source, encode);
   SmallVector<Val> words(llvm::divideCeil(transcoding.targetBytes, 4),
                          source.front().like(0));
   for (auto [offset, width, value, element] : transcoding.writes) {

@@ -21,9 +21,10 @@ Val findNearest(DenseElementsAttr table, Val x);
 Val reduce(ExprAttr reduction, ArrayRef<Val> terms);
 
 /// Gives the little-endian i32 words of a span's result, from those of its
-/// source.
+/// source. `encode` may stand in for `encodeNumber`, or give null.
 SmallVector<Val> transcodeWords(const Transcoding &transcoding,
-                                ArrayRef<Val> source);
+                                ArrayRef<Val> source,
+                                function_ref<Val(Type, Val)> encode = {});
 
 } // namespace mlir::bq
 

@@ -1,0 +1,16 @@
+bq_add_library(BQToGPU
+  AttentionTile.cpp
+  BQToGPU.cpp
+  FloatAttention.cpp
+  Generator.cpp
+  GpuIsa.cpp
+  LinalgToGPU.cpp
+  Matmul.cpp
+  MatrixAttention.cpp
+  NvidiaIsa.cpp
+  Octets.cpp
+  Product.cpp
+  Threads.cpp
+  TokenTiles.cpp
+  Transfers.cpp
+  LINK BQAnalysis BQEmit BQTarget)
