@@ -4,11 +4,11 @@ import ctypes
 import math
 import mmap
 import re
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from compiler import OnlyCompiling, compile_library, is_gpu, stop_if_only_compiling
 from weights import write_gguf
 
 LIBC = ctypes.CDLL(None)
@@ -52,9 +52,8 @@ class Kernels:
             source = write_gguf(folder / "model.gguf", source)
         flags = [f"--target={target}", f"--activations={activations}"]
         flags += ["--kernels"] * (Path(source).suffix != ".mlir")
-        subprocess.run(
-            ["bq-compile", source, *flags, "-o", folder / "k.so"], check=True
-        )
+        compile_library(source, folder / "k.so", *flags)
+        self.is_gpu = is_gpu(target)
         self.library = ctypes.CDLL(folder / "k.so")
         self.library.k_last_error.restype = ctypes.c_char_p
         self.contexts = {}
@@ -62,16 +61,20 @@ class Kernels:
     def __enter__(self):
         return self
 
-    def __exit__(self, *exception):
+    def __exit__(self, kind, *exception):
         for context in self.contexts.values():
             self.library.k_destroy(context)
         self.folder.cleanup()
+        return kind is OnlyCompiling
 
     def call(self, function, *arguments):
+        stop_if_only_compiling()
         status = self.library["k_" + function](*arguments)
         assert status == 0, self.library.k_last_error().decode()
 
     def get_context(self, threads):
+        # A GPU's driver would compile the kernels again for each context.
+        threads = 1 if self.is_gpu else threads
         if threads not in self.contexts:
             context = ctypes.c_void_p()
             options = Options(threads=threads)

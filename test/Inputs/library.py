@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import os
 import shlex
 import subprocess
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+from compiler import OnlyCompiling, compile_library, stop_if_only_compiling
 
 INVALID_ARGUMENT, OUT_OF_MEMORY, CACHE_FULL = 1, 2, 5
 FOLDER = Path(__file__).parent
@@ -82,23 +84,38 @@ class Library:
         self.requests.write(np.int64([-1, cache]).tobytes())
 
 
+class Unloaded:
+    def __getattr__(self, name):
+        stop_if_only_compiling()
+
+
+def build_server(path, cc="cc"):
+    source, include = FOLDER / "serve_library.c", FOLDER.parent.parent / "include"
+    subprocess.run([*shlex.split(cc), "-I", include, source, "-o", path], check=True)
+    return path
+
+
 class Machine:
     """A target, with the commands that build and run a program for it."""
 
     def __init__(self, target="host", cc="cc", emulator=""):
         self.target, self.emulator = target, shlex.split(emulator)
         self.folder = tempfile.TemporaryDirectory()
-        self.server = Path(self.folder.name) / "serve"
-        source, include = FOLDER / "serve_library.c", FOLDER.parent.parent / "include"
-        command = [*shlex.split(cc), "-I", include, source, "-o", self.server]
-        subprocess.run(command, check=True)
+        self.path = Path(self.folder.name)
+        self.server = os.environ.get("BQ_SERVER") or build_server(
+            self.path / "serve", cc
+        )
 
     @contextlib.contextmanager
     def load(self, text):
-        source, library = self.server.with_name("k.mlir"), self.server.with_name("k.so")
+        source, library = self.path / "k.mlir", self.path / "k.so"
         source.write_text(text)
         flags = [f"--target={self.target}"] + ["--no-thread-pool"] * bool(self.emulator)
-        subprocess.run(["bq-compile", source, *flags, "-o", library], check=True)
+        compile_library(source, library, *flags)
+        if "BQ_SAVE" in os.environ:
+            with contextlib.suppress(OnlyCompiling):
+                yield Unloaded()
+            return
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(
             [*self.emulator, self.server, library], **pipes

@@ -8,6 +8,7 @@ through. For more scripts, set BQ_SEEDS=FIRST:END.
 import collections
 import copy
 import os
+import sys
 
 import numpy as np
 from library import CACHE_FULL, INVALID_ARGUMENT, Failure, Machine
@@ -307,7 +308,7 @@ def run_script(library, caches, models, rng):
     return changed, actual.status
 
 
-machine = Machine()
+machine = Machine(*sys.argv[1:])
 for kind in Contiguous, Window, Paged:
     statuses = collections.Counter()
     with machine.load(get_module(kind.layout)) as library:
@@ -321,4 +322,4 @@ for kind in Contiguous, Window, Paged:
                 statuses[status] += 1
             for cache in caches:
                 library.destroy(cache)
-    assert set(statuses) == {0, INVALID_ARGUMENT, CACHE_FULL}, statuses
+        assert set(statuses) == {0, INVALID_ARGUMENT, CACHE_FULL}, statuses

@@ -2,7 +2,7 @@
 
 func.func private @fill(memref<?x4xf32>)
 
-// CHECK: func.func @in_place(%{{.*}}: index, %[[RESULT:.*]]: memref<?xf32>) {
+// CHECK: func.func @in_place(%{{.*}}: index, %[[RESULT:.*]]: memref<?xf32> {bq.result}) {
 // CHECK:   cf.assert
 // CHECK:   %[[VIEW:.*]] = memref.reinterpret_cast %[[RESULT]]
 // CHECK:   call @fill(%[[VIEW]])
@@ -13,7 +13,7 @@ func.func @in_place(%n: index) -> memref<?xf32> {
   return %flat : memref<?xf32>
 }
 
-// CHECK: func.func @twice(%[[N:.*]]: i32, %[[FIRST:.*]]: memref<4xf32>, %[[SECOND:.*]]: memref<4xf32>) -> i32
+// CHECK: func.func @twice(%[[N:.*]]: i32, %[[FIRST:.*]]: memref<4xf32> {bq.result}, %[[SECOND:.*]]: memref<4xf32> {bq.result}) -> i32
 // CHECK:   memref.copy %[[FIRST]], %[[SECOND]]
 // CHECK:   return %[[N]] : i32
 func.func @twice(%n: i32) -> (memref<4xf32>, i32, memref<4xf32>) {

@@ -12,7 +12,7 @@ import zlib
 import numpy as np
 from attention_oracle import ATTENTION_LIMIT, FLOATS, STORAGES, attend, store
 from contract import assert_nmse, gaussian
-from library import Machine
+from library import Failure, Machine
 
 SIZES = [(n, n) for n in (64, 80, 96, 128, 192, 256)]
 SIZES += [(192, 128), (576, 512), (33, 7), (3, 101)]
@@ -322,7 +322,7 @@ def check(machine, variant, shapes, rng):
         for queries, longest in shapes:
             try:
                 Case(variant, library, rng, queries, longest).check()
-            except Exception:
+            except (AssertionError, Failure):
                 print(f"{queries} queries, {longest} tokens, and:\n{variant}")
                 raise
 

@@ -20,7 +20,7 @@ def check_dequantize(kernels, weight):
 
 
 def check_matmul(kernels, weight, precision, rng):
-    """Checks one batch's error, and that no row depends on batch or threads."""
+    """Checks one batch's error. On a CPU, no row depends on batch or threads."""
     w = weight.values
     x = gaussian(rng, LARGEST_BATCH, w.shape[1])
     y = kernels.matmul(weight, x)
@@ -28,12 +28,16 @@ def check_matmul(kernels, weight, precision, rng):
     check(y, x, w, precision, weight.name)
 
     runs = [(m, 1) for m in BATCHES]
-    runs += [(m, threads) for m in [1, 13, LARGEST_BATCH] for threads in THREADS]
+    if not kernels.is_gpu:
+        runs += [(m, threads) for m in [1, 13, LARGEST_BATCH] for threads in THREADS]
     for m, threads in runs:
         start = rng.integers(LARGEST_BATCH - m + 1)
         part = kernels.matmul(weight, x[start : start + m], threads)
         what = f"{weight.name} with M = {m} on {threads} threads"
-        assert_same_bits(part, y[start : start + m], what)
+        if not kernels.is_gpu:
+            assert_same_bits(part, y[start : start + m], what)
+        elif m:
+            assert_rounded_product(part, x[start : start + m], w, precision, what)
 
 
 def check_outliers(kernels, weight, precision, rng):

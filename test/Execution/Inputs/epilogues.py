@@ -78,7 +78,7 @@ def main(target):
             check_layer(module, x)
             check_routed(module, x)
             check_operands(module, x)
-        is_fused = target != "reference"
+        is_fused = target != "reference" and not module.is_gpu
         check_sizes(module, "another number of rows" if is_fused else "do not fit")
 
 

@@ -7,12 +7,14 @@ import numpy as np
 from checks import check_dequantize, check_matmul, check_non_finite, check_outliers
 from contract import PRECISIONS, gaussian
 from kernels import Kernels
-from weights import FORMATS, Type, any_finite, block_elements, moderate, quantized
+from weights import FORMATS, any_finite, block_elements, moderate, quantized
+
+KINDS = {kind.name: kind for kind in FORMATS}
 
 
 def main(target, *names):
     precisions = [name for name in names if name in PRECISIONS]
-    kinds = [Type[name] for name in names if name not in PRECISIONS]
+    kinds = [KINDS[name] for name in names if name not in PRECISIONS]
     rng = np.random.default_rng(0)
     ordinary, extreme = [], []
     for kind in kinds or FORMATS:

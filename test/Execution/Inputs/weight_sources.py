@@ -1,4 +1,4 @@
-"""Usage: weight_sources.py TARGET. Runs each op on weights from each source."""
+"""Usage: weight_sources.py TARGET [FORMAT]... Runs each op on weights from each source."""
 
 import sys
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from contract import assert_rounded_product, gaussian
+from contract import ROUNDED_LIMIT, assert_nmse, assert_rounded_product, gaussian
 from gguf import GGMLQuantizationType as Type
 from module import FLOATS, Module, Rows, assert_identical
 from weights import moderate
@@ -159,11 +159,18 @@ func.func @{name}_{source}({", ".join(arguments)}) -> {result} {{
     def assert_product(self, y, x, w):
         assert_rounded_product(y, np.float32(x), w, self.precision, self.format)
 
+    def assert_same_rows(self, actual, expected):
+        """On a GPU, the batch decides the order of a sum."""
+        if not self.module.is_gpu:
+            assert_identical(actual, expected, f"M = {len(actual)}")
+        elif len(actual):
+            assert_nmse(actual, expected, ROUNDED_LIMIT, f"M = {len(actual)}")
+
     def check_matmul(self):
         y = self.multiply(self.input)
         self.assert_product(y, self.input, self.weight.values)
         for m in BATCHES:
-            assert_identical(self.multiply(self.input[:m]), y[:m], f"M = {m}")
+            self.assert_same_rows(self.multiply(self.input[:m]), y[:m])
 
     def check_experts(self):
         x, by_expert = self.input, []
@@ -173,7 +180,7 @@ func.func @{name}_{source}({", ".join(arguments)}) -> {result} {{
         for m in [*BATCHES, len(x)]:
             experts = self.rng.integers(self.e, size=m, dtype=self.index)
             expected = np.array(by_expert)[experts, np.arange(m)]
-            assert_identical(self.multiply(x[:m], experts), expected, f"M = {m}")
+            self.assert_same_rows(self.multiply(x[:m], experts), expected)
 
     def check_bad_experts(self):
         x, shape = self.input[:3], (3, self.n)
@@ -186,12 +193,12 @@ func.func @{name}_{source}({", ".join(arguments)}) -> {result} {{
             self.assert_refuses(message, "multiply", x, experts, shape=shape)
 
 
-def main(target):
-    rng = np.random.default_rng(0)
+def main(target, *formats):
     with tempfile.TemporaryDirectory() as folder:
-        for row in CASES:
-            print(row, flush=True)
-            Case(row, Path(folder), rng).run(target)
+        for seed, row in enumerate(CASES):
+            if not formats or row[1].name in formats:
+                print(row, flush=True)
+                Case(row, Path(folder), np.random.default_rng(seed)).run(target)
 
 
 main(*sys.argv[1:])

@@ -4,6 +4,7 @@ import itertools
 import subprocess
 
 import numpy as np
+from compiler import compile_library, stop_if_only_compiling
 from contract import assert_nmse, get_nmse
 from generate import Session
 from tiny import VOCABULARY
@@ -16,7 +17,8 @@ numbers = itertools.count()
 
 def compile_model(checkpoint, *flags, folder=None, context=600):
     library = (folder or checkpoint.parent) / f"model{next(numbers)}.so"
-    subprocess.run(["bq-compile", checkpoint, *flags, "-o", library], check=True)
+    compile_library(checkpoint, library, *flags)
+    stop_if_only_compiling()
     return Session(library, context)
 
 
