@@ -144,7 +144,7 @@ static void mergeSplits(const AttentionPlan &plan, Value partials, Val splits) {
 //===----------------------------------------------------------------------===//
 
 AttentionTile::AttentionTile(const AttentionPlan &plan,
-                             const AttentionSchedule &schedule,
+                             const GpuAttentionSchedule &schedule,
                              const Thread &thread, Val splits, Value partials)
     : plan(plan), schedule(schedule), thread(thread), b(splits.getEmitter()),
       softmax(plan.isa, plan.attention), splits(splits), partials(partials) {
@@ -292,7 +292,7 @@ void AttentionTile::overwrite(const Row &row, Val column, Val value) const {
 // The host
 //===----------------------------------------------------------------------===//
 
-static void run(const AttentionPlan &plan, const AttentionSchedule &schedule,
+static void run(const AttentionPlan &plan, const GpuAttentionSchedule &schedule,
                 Val longest) {
   Emitter &b = longest.getEmitter();
   const Attention &attention = plan.attention;
@@ -334,7 +334,7 @@ void bq::emitAttention(Generator &generator, Emitter &b,
           : getFloatSchedules(plan);
   Val rows = b.emit<memref::DimOp>(attention.query, 1) * plan.getGroupSize();
   int64_t covered = 0;
-  for (const std::unique_ptr<AttentionSchedule> &schedule : schedules) {
+  for (const std::unique_ptr<GpuAttentionSchedule> &schedule : schedules) {
     Val isChosen = b.index(covered) < rows;
     if (schedule != schedules.back())
       isChosen = isChosen & (rows < schedule->limit + 1);

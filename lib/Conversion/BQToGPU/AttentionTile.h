@@ -73,9 +73,9 @@ struct AttentionPlan {
 class AttentionTile;
 
 /// How a kernel goes through its tile.
-class AttentionSchedule {
+class GpuAttentionSchedule {
 public:
-  virtual ~AttentionSchedule() = default;
+  virtual ~GpuAttentionSchedule() = default;
   virtual void emit(const AttentionTile &tile) const = 0;
 
   StringRef name;
@@ -86,7 +86,8 @@ public:
   int64_t threads = 0, sharedBytes = 0, occupancy = 1;
 };
 
-using AttentionSchedules = SmallVector<std::unique_ptr<AttentionSchedule>, 2>;
+using AttentionSchedules =
+    SmallVector<std::unique_ptr<GpuAttentionSchedule>, 2>;
 
 /// Each gives its schedules in the order of their limits.
 AttentionSchedules getFloatSchedules(const AttentionPlan &plan);
@@ -103,7 +104,7 @@ public:
 
   /// `partials` has a row for each split of each of the output's, unless there
   /// is only one split.
-  AttentionTile(const AttentionPlan &plan, const AttentionSchedule &schedule,
+  AttentionTile(const AttentionPlan &plan, const GpuAttentionSchedule &schedule,
                 const Thread &thread, Val splits, Value partials);
 
   Row getRow(Val index) const;
@@ -127,7 +128,7 @@ public:
   void overwrite(const Row &row, Val column, Val value) const;
 
   const AttentionPlan &plan;
-  const AttentionSchedule &schedule;
+  const GpuAttentionSchedule &schedule;
   const Thread &thread;
   Emitter &b;
   const Softmax softmax;

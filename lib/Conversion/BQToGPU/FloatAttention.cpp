@@ -56,7 +56,7 @@ private:
   Val quad, quarter;
 };
 
-struct FloatSchedule : AttentionSchedule {
+struct FloatSchedule : GpuAttentionSchedule {
   void emit(const AttentionTile &tile) const override {
     Kernel(tile, rows).emit();
   }

@@ -50,7 +50,7 @@ struct Plan {
   const OctetLayout &layout;
   QuantizedType type;
   Tiling tiling;
-  std::unique_ptr<Product> product;
+  std::unique_ptr<GpuProduct> product;
   int64_t chunkSteps, chunks;
   /// How a workgroup's teams divide the rows, and the steps of a row.
   int64_t rowTeams, depthTeams;
@@ -93,7 +93,7 @@ private:
   const Plan &plan;
   const Work &work;
   const Thread &thread;
-  const Product &product;
+  const GpuProduct &product;
   Emitter &b;
   Val tile, split, blockRow, firstRow;
   /// The workgroup's chunks.
@@ -323,7 +323,7 @@ void Kernel::stream() const {
   auto locate = [&](Val whose, Val token, Val row) {
     return thread.shared + ((whose * product.tokens + token) * rows + row) * 4;
   };
-  for (const Product::Result &result : product.finish(sums, thread))
+  for (const GpuProduct::Result &result : product.finish(sums, thread))
     b.when(result.token < product.tokens, [&] {
       locate(turn, result.token, firstRow - blockRow).store(result.rows);
     });
@@ -362,7 +362,7 @@ void Kernel::runTiled() const {
         copy(chunk + (ring.stages - 1));
         multiply(words, ring.getStage(getTurn(chunk)), sums);
       });
-  for (const Product::Result &result : product.finish(sums, thread))
+  for (const GpuProduct::Result &result : product.finish(sums, thread))
     store(result.token, firstRow, result.rows);
 }
 
@@ -381,7 +381,7 @@ void Kernel::emit() {
 
 static Value prepare(const Plan &plan, Value input, const TokenTiles &tiles) {
   Emitter &b = tiles.count.getEmitter();
-  const Product &product = *plan.product;
+  const GpuProduct &product = *plan.product;
   int64_t steps = plan.chunks * plan.chunkSteps;
   Value prepared =
       allocateBuffer(b, ShapedType::kDynamic, b.i8,

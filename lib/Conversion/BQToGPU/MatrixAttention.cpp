@@ -98,7 +98,7 @@ private:
   }
 };
 
-struct StreamedSchedule : AttentionSchedule {
+struct StreamedSchedule : GpuAttentionSchedule {
   explicit StreamedSchedule(const AttentionPlan &plan);
   void emit(const AttentionTile &tile) const override;
 
@@ -118,7 +118,7 @@ private:
   void mergeTeams(const Sums &sums) const;
 };
 
-struct StagedSchedule : AttentionSchedule {
+struct StagedSchedule : GpuAttentionSchedule {
   explicit StagedSchedule(const AttentionPlan &plan);
   void emit(const AttentionTile &tile) const override;
 

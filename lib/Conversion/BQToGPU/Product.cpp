@@ -26,10 +26,10 @@ namespace {
 //===----------------------------------------------------------------------===//
 
 /// Each quarter sums its own octets in f32, and the quad adds up at the end.
-class FloatProduct : public Product {
+class FloatProduct : public GpuProduct {
 public:
   FloatProduct(const GpuIsa &isa, Precision precision, int64_t tokens)
-      : Product(tokens), isa(isa), precision(precision) {}
+      : GpuProduct(tokens), isa(isa), precision(precision) {}
 
   int64_t getStepBytes() const override { return tokens * kTokenBytes; }
   int64_t getSumCount() const override { return tokens * kThreadRows; }
@@ -92,10 +92,10 @@ private:
 
 /// Weights are the left operand, so that eight tokens fill an instruction. A
 /// thread's four rows make two fragments.
-class MatrixProduct : public Product {
+class MatrixProduct : public GpuProduct {
 public:
   MatrixProduct(const GpuIsa &isa, int64_t tokens)
-      : Product(tokens), isa(isa), unit(*isa.getMatrixUnit()),
+      : GpuProduct(tokens), isa(isa), unit(*isa.getMatrixUnit()),
         tiles(tokens / MatrixUnit::kColumns) {}
 
   int64_t getSumCount() const override { return kThreadRows * 2 * tiles; }
@@ -278,8 +278,8 @@ Registers MatrixProduct::accumulate(Operands operands, ArrayRef<Val> lhs,
   return sums;
 }
 
-SmallVector<Product::Result> MatrixProduct::finish(ArrayRef<Val> sums,
-                                                   const Thread &thread) const {
+SmallVector<GpuProduct::Result>
+MatrixProduct::finish(ArrayRef<Val> sums, const Thread &thread) const {
   SmallVector<Result> results;
   for (int64_t tile : llvm::seq(tiles))
     for (int64_t column : llvm::seq(2)) {
@@ -461,10 +461,10 @@ std::string bq::explainFloatProduct(const GpuIsa &isa,
   return "";
 }
 
-std::unique_ptr<Product> bq::createProduct(const GpuIsa &isa,
-                                           const OctetLayout &layout,
-                                           Precision precision, int64_t tokens,
-                                           bool isStaged) {
+std::unique_ptr<GpuProduct> bq::createProduct(const GpuIsa &isa,
+                                              const OctetLayout &layout,
+                                              Precision precision,
+                                              int64_t tokens, bool isStaged) {
   if (!explainFloatProduct(isa, layout, precision).empty())
     return std::make_unique<FloatProduct>(isa, precision, tokens);
   if (precision == Precision::Int8)

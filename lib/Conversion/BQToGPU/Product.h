@@ -12,7 +12,7 @@
 
 namespace mlir::bq {
 
-class Product {
+class GpuProduct {
 public:
   /// A token's sums for the thread's four rows.
   struct Result {
@@ -27,8 +27,8 @@ public:
     Val lastToken;
   };
 
-  explicit Product(int64_t tokens) : tokens(tokens) {}
-  virtual ~Product() = default;
+  explicit GpuProduct(int64_t tokens) : tokens(tokens) {}
+  virtual ~GpuProduct() = default;
 
   /// The size of a step's prepared activations.
   virtual int64_t getStepBytes() const = 0;
@@ -55,10 +55,10 @@ std::string explainFloatProduct(const GpuIsa &isa, const OctetLayout &layout,
                                 Precision precision);
 
 /// With `isStaged`, the activations are read from shared memory.
-std::unique_ptr<Product> createProduct(const GpuIsa &isa,
-                                       const OctetLayout &layout,
-                                       Precision precision, int64_t tokens,
-                                       bool isStaged);
+std::unique_ptr<GpuProduct> createProduct(const GpuIsa &isa,
+                                          const OctetLayout &layout,
+                                          Precision precision, int64_t tokens,
+                                          bool isStaged);
 
 } // namespace mlir::bq
 
