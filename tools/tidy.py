@@ -12,7 +12,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MAX_SOURCES = 12
+MAX_SOURCES = 20
 PRIVATE_NAME = re.compile(
     r"^(?:(?:static|constexpr)\s[^;=({]*?(\w+)\s*[(=\[{;]"
     r"|(?:struct|class|enum class|using) (\w+) *[^\w; ])",
@@ -23,7 +23,7 @@ OPENED_NAMESPACE = re.compile(r"^using namespace (llvm|mlir);", re.MULTILINE)
 
 @dataclass
 class Unit:
-    """Sources with the same flags and namespaces, and no private name in common."""
+    """Sources of one target with the same namespaces, and no private name in common."""
 
     kind: tuple[str, ...]
     sources: list[Path] = field(default_factory=list)
@@ -36,7 +36,8 @@ def join_sources(commands: list[dict[str, str]]) -> list[Unit]:
         source = Path(command["file"])
         text = source.read_text()
         flags = re.split(" -Winvalid-pch | -o ", command["command"])[0]
-        kind = flags, source.suffix, *sorted(OPENED_NAMESPACE.findall(text))
+        target = command["command"].split(" -o ")[1].split(".dir/")[0]
+        kind = flags, source.suffix, target, *sorted(OPENED_NAMESPACE.findall(text))
         names = {"".join(match) for match in PRIVATE_NAME.findall(text)}
         if source.suffix == ".c":  # These are quick alone.
             kind += (source.name,)

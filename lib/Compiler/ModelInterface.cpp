@@ -12,7 +12,7 @@
 using namespace mlir;
 using namespace mlir::bq;
 
-static InFlightDiagnostic refuse(ModuleOp module) {
+static InFlightDiagnostic reportNeed(ModuleOp module) {
   return emitError(module.getLoc())
          << "a module with '" << kModelAttrName << "' needs ";
 }
@@ -24,12 +24,12 @@ static LogicalResult readSettings(ModuleOp module, ModelInterface &model) {
         std::pair("bos", &model.bos), std::pair("pad", &model.pad)}) {
     auto value = settings ? settings.getAs<IntegerAttr>(name) : nullptr;
     if (!value || !value.getType().isSignlessInteger(64))
-      return refuse(module) << "an i64 '" << name << "' in it";
+      return reportNeed(module) << "an i64 '" << name << "' in it";
     *number = value.getInt();
   }
   auto ends = settings.getAs<DenseI64ArrayAttr>("eos");
   if (!ends)
-    return refuse(module) << "an array<i64> 'eos' in it";
+    return reportNeed(module) << "an array<i64> 'eos' in it";
   model.eos.assign(ends.asArrayRef());
   return success();
 }
@@ -51,7 +51,7 @@ FailureOr<ModelInterface> ModelInterface::get(ModuleOp module,
   Type cache = getResultType<CacheType>(module, "new_cache");
   auto logits = getResultType<RankedTensorType>(module, "forward");
   if (!cache || !logits || logits.getRank() != 2 || logits.isDynamicDim(1))
-    return refuse(module)
+    return reportNeed(module)
            << "'new_cache' to return a cache, and 'forward' rows "
               "of a static length";
   model.vocabulary = logits.getDimSize(1);
@@ -73,7 +73,7 @@ FailureOr<ModelInterface> ModelInterface::get(ModuleOp module,
     number = std::ranges::find(entries, name, &Entry::name) - entries.begin();
     if (number == entries.size() ||
         module.lookupSymbol<func::FuncOp>(name).getFunctionType() != type)
-      return refuse(module)
+      return reportNeed(module)
              << "a public function '" << name << "' of type " << type;
   }
   return model;

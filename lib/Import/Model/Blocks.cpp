@@ -28,8 +28,9 @@ Val bq::getIndex(Emitter &b, unsigned loop) {
   return b.wrap(linalg::IndexOp::create(b, loop));
 }
 
-Value Blocks::build(StringRef spec, ValueRange inputs, Value initial,
-                    Type element, ArrayRef<OpFoldResult> sizes, Body body) {
+Value DecoderBlocks::build(StringRef spec, ValueRange inputs, Value initial,
+                           Type element, ArrayRef<OpFoldResult> sizes,
+                           Body body) {
   auto [inputSpec, resultAxes] = spec.split("->");
   auto operandAxes = llvm::to_vector(llvm::split(inputSpec, ','));
   std::string loops = resultAxes.str();
@@ -72,23 +73,23 @@ Value Blocks::build(StringRef spec, ValueRange inputs, Value initial,
       .getResult(0);
 }
 
-Value Blocks::map(StringRef spec, ValueRange inputs, Body body,
-                  ArrayRef<OpFoldResult> sizes, Type element) {
+Value DecoderBlocks::map(StringRef spec, ValueRange inputs, Body body,
+                         ArrayRef<OpFoldResult> sizes, Type element) {
   return build(spec, inputs, nullptr, element ? element : b.getF32Type(), sizes,
                body);
 }
 
-Value Blocks::reduce(StringRef spec, ValueRange inputs, Value initial,
-                     Body body, ArrayRef<OpFoldResult> sizes) {
+Value DecoderBlocks::reduce(StringRef spec, ValueRange inputs, Value initial,
+                            Body body, ArrayRef<OpFoldResult> sizes) {
   return build(spec, inputs, initial, getElementTypeOrSelf(initial), sizes,
                body);
 }
 
-Value Blocks::constant(float value) {
+Value DecoderBlocks::constant(float value) {
   return arith::ConstantOp::create(b, b.getF32FloatAttr(value));
 }
 
-OpFoldResult Blocks::getSize(Value tensor, int64_t axis) {
+OpFoldResult DecoderBlocks::getSize(Value tensor, int64_t axis) {
   return tensor::getMixedSize(b, b.getLoc(), tensor, axis);
 }
 
@@ -104,7 +105,8 @@ static SmallVector<ReassociationIndices> getGroups(int64_t rank, int64_t axis,
   return groups;
 }
 
-Value Blocks::split(Value tensor, int64_t axis, ArrayRef<OpFoldResult> sizes) {
+Value DecoderBlocks::split(Value tensor, int64_t axis,
+                           ArrayRef<OpFoldResult> sizes) {
   SmallVector<OpFoldResult> shape;
   for (int64_t next : llvm::seq(getTensorType(tensor).getRank())) {
     if (next == axis)
@@ -117,13 +119,13 @@ Value Blocks::split(Value tensor, int64_t axis, ArrayRef<OpFoldResult> sizes) {
       getGroups(std::ssize(shape), axis, std::ssize(sizes)), shape);
 }
 
-Value Blocks::join(Value tensor, int64_t axis) {
+Value DecoderBlocks::join(Value tensor, int64_t axis) {
   return tensor::CollapseShapeOp::create(
       b, tensor, getGroups(getTensorType(tensor).getRank(), axis, 2));
 }
 
-Value Blocks::slice(Value tensor, int64_t axis, OpFoldResult first,
-                    OpFoldResult size) {
+Value DecoderBlocks::slice(Value tensor, int64_t axis, OpFoldResult first,
+                           OpFoldResult size) {
   SmallVector<OpFoldResult> sizes =
       tensor::getMixedSizes(b, b.getLoc(), tensor);
   SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0));
@@ -144,15 +146,15 @@ static Val approximate(Val x) {
   return x.getEmitter().emit<Op>(Value(x), arith::FastMathFlags::afn);
 }
 
-Value Blocks::add(Value matrix, Value addend) {
+Value DecoderBlocks::add(Value matrix, Value addend) {
   if (!addend)
     return matrix;
   return map(getTensorType(addend).getRank() == 1 ? "td,d->td" : "td,td->td",
              {matrix, addend}, [](Emitter &, Args x) { return x[0] + x[1]; });
 }
 
-Value Blocks::normalize(Value x, Value weight, Value bias, double epsilon,
-                        bool centers) {
+Value DecoderBlocks::normalize(Value x, Value weight, Value bias,
+                               double epsilon, bool centers) {
   StringRef row = getTensorType(x).getRank() == 2 ? "t" : "th";
   int64_t size = getTensorType(x).getShape().back();
   std::string toRow = formatv("{0}d->{0}", row);
@@ -186,7 +188,7 @@ static Val applyActivation(Activation activation, Val x) {
                       (x + x.like(0.044715) * x * x * x));
 }
 
-Value Blocks::activate(Activation activation, Value x, Value factors) {
+Value DecoderBlocks::activate(Activation activation, Value x, Value factors) {
   if (!factors)
     return map("td->td", x, [&](Emitter &, Args v) {
       return applyActivation(activation, v[0]);
@@ -200,8 +202,8 @@ Value Blocks::activate(Activation activation, Value x, Value factors) {
 // Rotary positions
 //===----------------------------------------------------------------------===//
 
-Rotation Blocks::getRotation(const Rope &rope, Value positions,
-                             Value divisors) {
+Rotation DecoderBlocks::getRotation(const Rope &rope, Value positions,
+                                    Value divisors) {
   Value frequencies = arith::ConstantOp::create(
       b,
       DenseElementsAttr::get(
@@ -233,7 +235,7 @@ Rotation Blocks::getRotation(const Rope &rope, Value positions,
   return {cosines, spread(tabulate(math::SinOp()), -1), rope.pairsNeighbours};
 }
 
-Value Blocks::rotate(Value heads, const Rotation &rotation) {
+Value DecoderBlocks::rotate(Value heads, const Rotation &rotation) {
   int64_t size = getTensorType(heads).getShape().back();
   return map("thd,td,td->thd", {heads, rotation.cosines, rotation.sines},
              [&](Emitter &e, Args v) {
@@ -250,7 +252,8 @@ Value Blocks::rotate(Value heads, const Rotation &rotation) {
 // Experts
 //===----------------------------------------------------------------------===//
 
-Routing Blocks::route(Value logits, int64_t count, bool normalizesChosen) {
+Routing DecoderBlocks::route(Value logits, int64_t count,
+                             bool normalizesChosen) {
   // An expert's rank counts those that beat it, and the lower number wins ties.
   Value zero = arith::ConstantOp::create(b, b.getI32IntegerAttr(0));
   Value ranks =
@@ -286,13 +289,14 @@ Routing Blocks::route(Value logits, int64_t count, bool normalizesChosen) {
           })};
 }
 
-Value Blocks::repeatRows(Value x, int64_t count) {
+Value DecoderBlocks::repeatRows(Value x, int64_t count) {
   return join(map("td->tkd", x, [](Emitter &, Args v) { return v[0]; },
                   {b.getIndexAttr(count)}),
               0);
 }
 
-Value Blocks::combine(Value outputs, const Routing &routing, Value residual) {
+Value DecoderBlocks::combine(Value outputs, const Routing &routing,
+                             Value residual) {
   Value byToken =
       split(outputs, 0, tensor::getMixedSizes(b, b.getLoc(), routing.shares));
   return reduce("tkd,tk->td", {byToken, routing.shares}, residual,

@@ -24,9 +24,9 @@ struct Routing {
   Value experts, shares;
 };
 
-class Blocks {
+class DecoderBlocks {
 public:
-  explicit Blocks(ImplicitLocOpBuilder &builder) : b(builder) {}
+  explicit DecoderBlocks(ImplicitLocOpBuilder &builder) : b(builder) {}
 
   using Body = function_ref<Val(Emitter &, ArrayRef<Val>)>;
 

@@ -86,7 +86,7 @@ private:
   Value addExperts(Value x);
 
   ImplicitLocOpBuilder &b;
-  Blocks blocks;
+  DecoderBlocks blocks;
   const Checkpoint &checkpoint;
   const ModelConfig &config;
   const DecoderStep &step;
