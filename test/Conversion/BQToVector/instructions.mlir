@@ -6,11 +6,11 @@
 // RUN: %{lower}=x86-64-v3 | FileCheck %s --check-prefixes=CHECK,AVX2
 // RUN: %{lower}=x86-64 | FileCheck %s --implicit-check-not=llvm.x86
 
-// Nibbles are small enough to sum eight products in 16 bits.
-// CHECK-LABEL: q4_0.16x32.stream1(
+// Nibbles are small enough to sum eight products in 16 bits, for each of two strips.
+// CHECK-LABEL: private @{{.*}}q4_0.16x32.stream1(
 // AVX512: vpdpbusd.512
 // VNNI: vpdpbusd.256
-// AVX2-COUNT-8: pmadd.ub.sw
+// AVX2-COUNT-15: pmadd.ub.sw
 // AVX2-NOT: pmadd.ub.sw
 // AVX2: pmadd.wd
 func.func @f(%x: tensor<?x32xf32>, %w: !bq.tensor<16x32, q4_0, packed>) -> tensor<?x16xf32> {
