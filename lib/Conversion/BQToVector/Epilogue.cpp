@@ -2,8 +2,8 @@
 
 #include "BQToVector/Epilogue.h"
 
-#include "BQToVector/Memory.h"
 #include "BQToVector/VectorBody.h"
+#include "bq/Conversion/Memory.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 

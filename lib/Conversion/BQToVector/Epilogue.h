@@ -3,7 +3,7 @@
 #ifndef BQ_LIB_CONVERSION_BQTOVECTOR_EPILOGUE_H
 #define BQ_LIB_CONVERSION_BQTOVECTOR_EPILOGUE_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::bq {

@@ -3,7 +3,7 @@
 #ifndef BQ_LIB_CONVERSION_BQTOVECTOR_EXPONENTIAL_H
 #define BQ_LIB_CONVERSION_BQTOVECTOR_EXPONENTIAL_H
 
-#include "BQToVector/VectorIsa.h"
+#include "bq/Conversion/VectorIsa.h"
 #include "bq/Dialect/BQ/IR/BQAttrs.h"
 
 namespace mlir::bq {

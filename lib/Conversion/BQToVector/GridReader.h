@@ -3,8 +3,8 @@
 #ifndef BQ_LIB_CONVERSION_BQTOVECTOR_GRIDREADER_H
 #define BQ_LIB_CONVERSION_BQTOVECTOR_GRIDREADER_H
 
-#include "Emit/Emitter.h"
 #include "bq/Analysis/CodeTable.h"
+#include "bq/Conversion/Emitter.h"
 
 namespace mlir::bq {
 

@@ -3,9 +3,9 @@
 #ifndef BQ_LIB_CONVERSION_BQTOVECTOR_KERNELS_H
 #define BQ_LIB_CONVERSION_BQTOVECTOR_KERNELS_H
 
-#include "BQToVector/VectorIsa.h"
 #include "bq/Analysis/CodeTable.h"
 #include "bq/Analysis/PackedLayout.h"
+#include "bq/Conversion/VectorIsa.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::bq {

@@ -3,7 +3,7 @@
 #ifndef BQ_LIB_CONVERSION_BQTOVECTOR_LOOPNEST_H
 #define BQ_LIB_CONVERSION_BQTOVECTOR_LOOPNEST_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

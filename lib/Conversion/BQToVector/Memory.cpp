@@ -1,6 +1,6 @@
 //===- Memory.cpp - Loads and stores in kernels ---------------------------===//
 
-#include "BQToVector/Memory.h"
+#include "bq/Conversion/Memory.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

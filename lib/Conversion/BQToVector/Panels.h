@@ -4,7 +4,7 @@
 #define BQ_LIB_CONVERSION_BQTOVECTOR_PANELS_H
 
 #include "BQToVector/Kernels.h"
-#include "BQToVector/Memory.h"
+#include "bq/Conversion/Memory.h"
 
 namespace mlir::bq {
 

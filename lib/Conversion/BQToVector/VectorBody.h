@@ -3,7 +3,7 @@
 #ifndef BQ_LIB_CONVERSION_BQTOVECTOR_VECTORBODY_H
 #define BQ_LIB_CONVERSION_BQTOVECTOR_VECTORBODY_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 
 namespace mlir::bq {
 

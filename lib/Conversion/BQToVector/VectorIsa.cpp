@@ -1,6 +1,6 @@
 //===- VectorIsa.cpp - Portable vector operations -------------------------===//
 
-#include "BQToVector/VectorIsa.h"
+#include "bq/Conversion/VectorIsa.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -10,7 +10,7 @@
 #ifndef BQ_LIB_CONVERSION_EMIT_CACHEKERNELS_H
 #define BQ_LIB_CONVERSION_EMIT_CACHEKERNELS_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 #include "bq/Dialect/BQ/IR/BQTypes.h"
 
 namespace mlir::bq {

@@ -3,7 +3,7 @@
 #ifndef BQ_LIB_CONVERSION_EMIT_ELEMENTWISE_H
 #define BQ_LIB_CONVERSION_EMIT_ELEMENTWISE_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 
 namespace mlir::bq {
 

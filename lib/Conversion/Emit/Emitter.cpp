@@ -1,6 +1,6 @@
 //===- Emitter.cpp - Emission that reads like arithmetic ------------------===//
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -8,7 +8,7 @@
 #ifndef BQ_LIB_CONVERSION_EMIT_ENCODING_H
 #define BQ_LIB_CONVERSION_EMIT_ENCODING_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 #include "bq/Dialect/BQ/IR/FormatFacts.h"
 #include "bq/Dialect/BQ/IR/Transcoding.h"
 

@@ -3,7 +3,7 @@
 #ifndef BQ_LIB_CONVERSION_EMIT_EXPREMITTER_H
 #define BQ_LIB_CONVERSION_EMIT_EXPREMITTER_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 #include "bq/Dialect/BQ/IR/FormatFacts.h"
 
 namespace mlir::bq {

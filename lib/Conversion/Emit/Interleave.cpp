@@ -2,7 +2,7 @@
 
 #include "Emit/Interleave.h"
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <numeric>

@@ -8,7 +8,7 @@
 #ifndef BQ_LIB_CONVERSION_EMIT_NUMBERS_H
 #define BQ_LIB_CONVERSION_EMIT_NUMBERS_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 
 namespace mlir::bq {
 

@@ -3,7 +3,7 @@
 #ifndef BQ_LIB_CONVERSION_GPUTODEVICE_ADDRESSES_H
 #define BQ_LIB_CONVERSION_GPUTODEVICE_ADDRESSES_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
 

@@ -6,9 +6,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Emit/Emitter.h"
 #include "GPUToDevice/Lowerings.h"
 #include "bq/Conversion/DeviceModule.h"
+#include "bq/Conversion/Emitter.h"
 #include "bq/Runtime/GpuProgram.h"
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/IndexToSPIRV/IndexToSPIRV.h"

@@ -1,9 +1,9 @@
 //===- LowerKernels.cpp - Kernels in their device's dialect ---------------===//
 
 #include "Emit/Buffers.h"
-#include "Emit/Emitter.h"
 #include "GPUToDevice/Lowerings.h"
 #include "bq/Conversion/DeviceModule.h"
+#include "bq/Conversion/Emitter.h"
 #include "bq/Conversion/Passes.h"
 #include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"

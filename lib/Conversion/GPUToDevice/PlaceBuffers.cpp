@@ -7,9 +7,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Emit/Buffers.h"
-#include "Emit/Emitter.h"
 #include "GPUToDevice/Addresses.h"
 #include "bq/Conversion/DeviceModule.h"
+#include "bq/Conversion/Emitter.h"
 #include "bq/Conversion/Passes.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"

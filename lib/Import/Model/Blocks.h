@@ -8,8 +8,8 @@
 #ifndef BQ_LIB_IMPORT_MODEL_BLOCKS_H
 #define BQ_LIB_IMPORT_MODEL_BLOCKS_H
 
-#include "Emit/Emitter.h"
 #include "Model/ModelConfig.h"
+#include "bq/Conversion/Emitter.h"
 
 namespace mlir::bq {
 

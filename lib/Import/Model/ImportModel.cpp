@@ -1,9 +1,9 @@
 //===- ImportModel.cpp - Imports a whole model ----------------------------===//
 
-#include "Emit/Emitter.h"
 #include "Encodings.h"
 #include "Model/Decoder.h"
 #include "Model/ModelTensors.h"
+#include "bq/Conversion/Emitter.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
 #include "bq/Import/Import.h"

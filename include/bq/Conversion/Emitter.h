@@ -1,7 +1,7 @@
 //===- Emitter.h - Emission that reads like arithmetic ----------*- C++ -*-===//
 
-#ifndef BQ_LIB_CONVERSION_EMIT_EMITTER_H
-#define BQ_LIB_CONVERSION_EMIT_EMITTER_H
+#ifndef BQ_CONVERSION_EMITTER_H
+#define BQ_CONVERSION_EMITTER_H
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -134,4 +134,4 @@ private:
 
 } // namespace mlir::bq
 
-#endif // BQ_LIB_CONVERSION_EMIT_EMITTER_H
+#endif // BQ_CONVERSION_EMITTER_H

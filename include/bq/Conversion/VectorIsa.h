@@ -1,9 +1,9 @@
 //===- VectorIsa.h - What differs between CPUs ------------------*- C++ -*-===//
 
-#ifndef BQ_LIB_CONVERSION_BQTOVECTOR_VECTORISA_H
-#define BQ_LIB_CONVERSION_BQTOVECTOR_VECTORISA_H
+#ifndef BQ_CONVERSION_VECTORISA_H
+#define BQ_CONVERSION_VECTORISA_H
 
-#include "BQToVector/Memory.h"
+#include "bq/Conversion/Memory.h"
 #include "bq/Target/CpuTarget.h"
 
 #include <array>
@@ -143,4 +143,4 @@ Val moveBits(Val word, int64_t from, int64_t to, int64_t mask);
 
 } // namespace mlir::bq
 
-#endif // BQ_LIB_CONVERSION_BQTOVECTOR_VECTORISA_H
+#endif // BQ_CONVERSION_VECTORISA_H

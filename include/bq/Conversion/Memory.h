@@ -1,9 +1,9 @@
 //===- Memory.h - Loads and stores in kernels -------------------*- C++ -*-===//
 
-#ifndef BQ_LIB_CONVERSION_BQTOVECTOR_MEMORY_H
-#define BQ_LIB_CONVERSION_BQTOVECTOR_MEMORY_H
+#ifndef BQ_CONVERSION_MEMORY_H
+#define BQ_CONVERSION_MEMORY_H
 
-#include "Emit/Emitter.h"
+#include "bq/Conversion/Emitter.h"
 
 namespace mlir::bq {
 
@@ -53,4 +53,4 @@ struct Matrix {
 
 } // namespace mlir::bq
 
-#endif // BQ_LIB_CONVERSION_BQTOVECTOR_MEMORY_H
+#endif // BQ_CONVERSION_MEMORY_H
