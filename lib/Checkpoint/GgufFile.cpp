@@ -2,6 +2,7 @@
 
 #include "bq/Checkpoint/FileKind.h"
 #include "bq/Checkpoint/Gguf.h"
+#include "bq/Checkpoint/Limits.h"
 
 #include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/Endian.h"
@@ -35,6 +36,7 @@ constexpr uint64_t kLeastTensorBytes = 8 + 4 + 4 + 8;
 
 constexpr uint64_t kDefaultAlignment = 32;
 constexpr uint64_t kMaxNameBytes = 65535;
+constexpr uint64_t kMaxEntries = 100'000;
 constexpr unsigned kMaxArrayDepth = 16;
 
 } // namespace
@@ -78,6 +80,8 @@ public:
 private:
   bool ok() const { return fault.empty(); }
   void fail(const Twine &cause);
+  void checkLimit(StringRef owner, uint64_t count, StringRef what,
+                  uint64_t limit);
 
   StringRef readBytes(uint64_t size);
   uint32_t readU32();
@@ -111,11 +115,21 @@ void GgufFile::Parser::fail(const Twine &cause) {
               : cause.str();
 }
 
+void GgufFile::Parser::checkLimit(StringRef owner, uint64_t count,
+                                  StringRef what, uint64_t limit) {
+  if (count > limit)
+    fail(formatv("{0} has {1} {2}, and the limit is {3}", owner, count, what,
+                 limit));
+}
+
 StringRef GgufFile::Parser::readBytes(uint64_t size) {
   if (size > rest.size())
     fail(formatv("the file is cut short: it ends inside its header, after {0} "
                  "bytes",
                  contents.size()));
+  if (contents.size() - rest.size() + size > kMaxMetadataBytes)
+    fail(formatv("the header is longer than the limit of {0} bytes",
+                 kMaxMetadataBytes));
   if (!ok())
     return {};
   StringRef bytes = rest.take_front(size);
@@ -147,9 +161,7 @@ uint64_t GgufFile::Parser::readCount(StringRef what, uint64_t leastBytesEach) {
 StringRef GgufFile::Parser::readName() {
   subject.reset();
   uint64_t size = readCount("bytes of a name", 1);
-  if (size > kMaxNameBytes)
-    fail(formatv("a name has {0} bytes, and the limit is {1}", size,
-                 kMaxNameBytes));
+  checkLimit("a name", size, "bytes", kMaxNameBytes);
   subject = readBytes(size);
   return *subject;
 }
@@ -205,6 +217,7 @@ void GgufFile::Parser::readTensor() {
   GgufTensor &tensor = file.tensors.emplace_back();
   tensor.name = readName();
   uint32_t rank = readU32();
+  checkLimit("it", rank, "dimensions", kMaxRank);
   for (uint32_t axis = 0; axis < rank && ok(); ++axis) {
     auto size = static_cast<int64_t>(readU64());
     int64_t &extent = axis == 0 ? tensor.columns : tensor.rows;
@@ -262,6 +275,8 @@ Error GgufFile::Parser::parse() {
   readVersion();
   uint64_t tensorCount = readCount("tensors", kLeastTensorBytes);
   uint64_t entryCount = readCount("metadata entries", kLeastEntryBytes);
+  checkLimit("the file", tensorCount, "tensors", kMaxTensors);
+  checkLimit("the file", entryCount, "metadata entries", kMaxEntries);
 
   subjectKind = "key";
   for (uint64_t i = 0; i < entryCount && ok(); ++i)

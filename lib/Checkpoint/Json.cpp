@@ -4,6 +4,7 @@
 
 #include "bq/Checkpoint/Errors.h"
 #include "bq/Checkpoint/FileKind.h"
+#include "bq/Checkpoint/Limits.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
@@ -11,6 +12,8 @@ using namespace mlir::bq;
 
 /// llvm::json recurses. Real configs nest fewer than ten deep.
 static constexpr int kMaxDepth = 100;
+/// A parsed value takes up to 100 bytes. An index has one for each tensor.
+static constexpr uint64_t kMaxValues = 2 * kMaxTensors;
 
 /// Calls `visit(position, depth)` for each character outside the strings.
 static Error scan(StringRef text, function_ref<void(size_t, int)> visit) {
@@ -34,6 +37,14 @@ static Error scan(StringRef text, function_ref<void(size_t, int)> visit) {
 }
 
 static Expected<json::Object> parseStrictly(StringRef text) {
+  uint64_t values = 0;
+  if (Error error = scan(text, [&](size_t at, int) {
+        values += StringRef(",[{").contains(text[at]);
+      }))
+    return error;
+  if (values > kMaxValues)
+    return createStringError(
+        formatv("the JSON has more values than the limit of {0}", kMaxValues));
   Expected<json::Value> value = json::parse(text);
   if (!value)
     return createStringError("invalid JSON: " + toString(value.takeError()));
@@ -66,6 +77,10 @@ Expected<json::Object> mlir::bq::readJsonObject(StringRef path) {
   StringRef text = (*buffer)->getBuffer();
   if (std::optional<StringRef> cause = explainForeignFile(text))
     return makeFileError(path, *cause);
+  if (text.size() > kMaxMetadataBytes)
+    return makeFileError(path,
+                         formatv("the file has {0} bytes, and the limit is {1}",
+                                 text.size(), kMaxMetadataBytes));
   Expected<json::Object> object = parseJsonObject(text);
   if (!object)
     return makeFileError(path, toString(object.takeError()));
@@ -79,7 +94,7 @@ Error mlir::bq::forEachJsonMember(
     return createStringError("the JSON is not an object");
   std::vector<size_t> ends;
   if (Error error = scan(text, [&](size_t at, int depth) {
-        if (depth == 0 && text[at] == ',')
+        if (depth == 0 && text[at] == ',' && ends.size() < kMaxValues)
           ends.push_back(at);
       }))
     return error;

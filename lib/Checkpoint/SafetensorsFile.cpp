@@ -2,6 +2,7 @@
 
 #include "bq/Checkpoint/FileKind.h"
 #include "bq/Checkpoint/Json.h"
+#include "bq/Checkpoint/Limits.h"
 #include "bq/Checkpoint/Safetensors.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -26,8 +27,6 @@ static constexpr Dtype kDtypes[] = {
     {"F8_E8M0", 8}, {"F16", 16},    {"BF16", 16},       {"F32", 32},
     {"F64", 64},    {"C64", 64}};
 
-/// The limit of the format's own library.
-static constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 static constexpr uint64_t kLengthBytes = 8;
 
 int64_t SafeTensor::getRows() const {
@@ -65,6 +64,9 @@ static Error readTensor(const json::Value &value, StringRef contents,
       range[0] > range[1])
     return tensor.error("its entry needs a 'dtype', a 'shape' and two rising "
                         "'data_offsets', with no negative number");
+  if (tensor.shape.size() > kMaxRank)
+    return tensor.error(formatv("it has {0} dimensions, and the limit is {1}",
+                                tensor.shape.size(), kMaxRank));
   StringRef name = *entry->getString("dtype");
   const Dtype *dtype =
       find_if(kDtypes, [&](Dtype known) { return known.name == name; });
@@ -97,10 +99,10 @@ static Expected<StringRef> findHeader(StringRef path, StringRef contents) {
     return makeFileError(path, "not a safetensors file: it does not start with "
                                "a length and a JSON object");
   uint64_t length = hasLength ? support::endian::read64le(contents.data()) : 0;
-  if (length > kMaxHeaderBytes)
+  if (length > kMaxMetadataBytes)
     return makeFileError(path, formatv("the header has {0} bytes, and the "
                                        "limit is {1}",
-                                       length, kMaxHeaderBytes));
+                                       length, kMaxMetadataBytes));
   if (!hasLength || kLengthBytes + length > contents.size())
     return makeFileError(path, formatv("the file is cut short: it ends inside "
                                        "its header, after {0} bytes",
@@ -135,22 +137,27 @@ Expected<SafetensorsFile> SafetensorsFile::open(StringRef path) {
   if (Error error = findHeader(path, contents).moveInto(header))
     return error;
 
-  bool isTensorError = false;
+  bool namesFile = false;
   auto read = [&](StringRef name, const json::Value &value) -> Error {
     if (name == "__metadata__")
       return Error::success();
+    namesFile = file.tensors.size() == kMaxTensors;
+    if (namesFile)
+      return makeFileError(
+          path, formatv("the file has more tensors than the limit of {0}",
+                        kMaxTensors));
     SafeTensor &tensor = file.tensors.emplace_back();
     tensor.name = name;
     tensor.path = file.buffer->getBufferIdentifier();
     Error error =
         readTensor(value, contents, kLengthBytes + header.size(), tensor);
-    isTensorError = bool(error);
+    namesFile = bool(error);
     return error;
   };
   if (Error error = forEachJsonMember(header, read))
-    return isTensorError ? std::move(error)
-                         : makeFileError(path, "the header is corrupt: " +
-                                                   toString(std::move(error)));
+    return namesFile ? std::move(error)
+                     : makeFileError(path, "the header is corrupt: " +
+                                               toString(std::move(error)));
   if (Error error = checkDistinct(file.tensors))
     return error;
   return file;

@@ -5,7 +5,7 @@ bq_add_library(BQImport
   Conventions.cpp
   Describe.cpp
   Encodings.cpp
-  FormatFiles.cpp
+  IRFiles.cpp
   ImportFlags.cpp
   ImportKernels.cpp
   KVScales.cpp

@@ -67,7 +67,7 @@ class Options(ImportTest):
     def test_missing_declarations(self):
         self.assertEqual(
             self.import_refusal(self.checkpoint("w"), "--formats=no.mlir"),
-            "error: cannot open input file 'no.mlir': No such file or directory",
+            "error: cannot read 'no.mlir': No such file or directory",
         )
 
     def test_invalid_declarations(self):

@@ -16,6 +16,8 @@ using namespace llvm;
 using mlir::bq::NpyArray;
 
 static constexpr StringLiteral kMagic = "\x93NUMPY";
+/// The limit of NumPy's own reader.
+static constexpr uint64_t kMaxHeaderBytes = 10'000;
 static constexpr Align kAlignment = Align::Constant<64>();
 
 namespace {
@@ -87,6 +89,10 @@ static Expected<StringRef> takeHeader(StringRef &file) {
     return createStringError("its version, " + Twine(major) + ", is unknown");
   if (truncated)
     return createStringError("it ends inside its header");
+  if (length > kMaxHeaderBytes)
+    return createStringError(
+        formatv("its header has {0} bytes, and the limit is {1}", length,
+                kMaxHeaderBytes));
   file = file.drop_front(cursor.tell());
   return text;
 }

@@ -66,6 +66,9 @@ LogicalResult bindWeights(ModuleOp module, StringRef path,
 /// checkpoint, still has such a tensor at that offset.
 LogicalResult verifyWeightSources(ModuleOp module);
 
+/// Parses IR, as text or bytecode. Emits an error and returns null on failure.
+OwningOpRef<ModuleOp> parseInput(MLIRContext *context, StringRef path);
+
 /// Returns the built-in formats together with those that `files` declare.
 FailureOr<FormatRegistry> loadFormats(MLIRContext *context,
                                       ArrayRef<std::string> files);
