@@ -2,48 +2,127 @@
 
 #include "bq/Compiler/OutputFiles.h"
 
-#include "llvm/ADT/SmallString.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
+#include "llvm/Support/raw_ostream.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 using namespace llvm;
 using mlir::bq::OutputFiles;
+namespace fs = sys::fs;
+
+class OutputFiles::File {
+public:
+  explicit File(StringRef path) : path(path) {}
+  virtual ~File() = default;
+
+  virtual Error open(size_t size, bool executable) = 0;
+  /// Does all that is slow or likely to fail.
+  virtual Error close() = 0;
+  virtual Error publish() { return Error::success(); }
+
+  std::string path;
+  MutableArrayRef<uint8_t> contents;
+};
+
+namespace {
+
+class RegularFile : public OutputFiles::File {
+public:
+  using File::File;
+  ~RegularFile() override {
+    if (temporary)
+      consumeError(temporary->discard());
+  }
+
+  Error open(size_t size, bool executable) override {
+    unsigned mode = fs::all_read | fs::all_write;
+    if (Error error =
+            fs::TempFile::create(path + ".tmp%%%%%%%",
+                                 mode | (executable ? fs::all_exe : 0U))
+                .moveInto(temporary);
+        error || size == 0)
+      return error;
+    // A mapped file that outgrew its disk would end the process with a signal.
+    std::error_code code(posix_fallocate(temporary->FD, 0, off_t(size)),
+                         std::generic_category());
+    if (!code)
+      mapping = fs::mapped_file_region(
+          temporary->FD, fs::mapped_file_region::readwrite, size, 0, code);
+    if (code)
+      return errorCodeToError(code);
+    // The page cache keeps the page size that a file was written with, and
+    // kernels read weights faster from huge pages.
+    madvise(mapping.data(), size, MADV_HUGEPAGE);
+    contents = {reinterpret_cast<uint8_t *>(mapping.data()), size};
+    return Error::success();
+  }
+
+  Error close() override {
+    mapping.unmap();
+    return Error::success();
+  }
+
+  Error publish() override {
+    return std::exchange(temporary, std::nullopt)->keep(path);
+  }
+
+private:
+  std::optional<fs::TempFile> temporary;
+  fs::mapped_file_region mapping;
+};
+
+/// Standard output, a pipe or a device.
+class Stream : public OutputFiles::File {
+public:
+  using File::File;
+
+  Error open(size_t size, bool) override {
+    bytes.resize(size);
+    contents = bytes;
+    std::error_code code;
+    stream.emplace(path, code);
+    return errorCodeToError(code);
+  }
+
+  Error close() override {
+    (*stream << toStringRef(contents)).flush();
+    std::error_code code = stream->error();
+    stream->clear_error();
+    return errorCodeToError(code);
+  }
+
+private:
+  std::vector<uint8_t> bytes;
+  std::optional<raw_fd_ostream> stream;
+};
+
+} // namespace
 
 static Error cannotWrite(StringRef path, const Twine &cause) {
   return createStringError("cannot write '" + path + "': " + cause);
 }
 
-/// A mapped file that outgrows its disk would end the process with a signal.
-static bool hasRoom(StringRef path, size_t size) {
-  // Standard output and devices are written, not mapped.
-  if (path == "-" || (sys::fs::exists(path) && !sys::fs::is_regular_file(path)))
-    return true;
-  SmallString<128> folder(path);
-  sys::path::remove_filename(folder);
-  ErrorOr<sys::fs::space_info> space =
-      sys::fs::disk_space(folder.empty() ? "." : folder.str());
-  return !space || space->capacity == 0 || space->free >= size;
-}
+OutputFiles::OutputFiles(std::vector<std::string> inputs)
+    : inputs(std::move(inputs)) {}
+
+OutputFiles::~OutputFiles() = default;
 
 Expected<MutableArrayRef<uint8_t>> OutputFiles::add(StringRef path, size_t size,
                                                     bool executable) {
   for (const std::string &input : inputs)
-    if (sys::fs::equivalent(path, input))
+    if (fs::equivalent(path, input))
       return cannotWrite(path, "it is also an input");
-  if (!hasRoom(path, size))
-    return cannotWrite(path,
-                       "its disk has no room for " + Twine(size) + " bytes");
-  auto buffer = FileOutputBuffer::create(
-      path, size, executable ? FileOutputBuffer::F_executable : 0);
-  if (!buffer)
-    return cannotWrite(path, toString(buffer.takeError()));
-  // The page cache keeps the page size that a file was written with, and
-  // kernels read weights faster from huge pages.
-  madvise((*buffer)->getBufferStart(), size, MADV_HUGEPAGE);
-  buffers.push_back(std::move(*buffer));
-  return MutableArrayRef(buffers.back()->getBufferStart(), size);
+  std::unique_ptr<File> file;
+  if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path)))
+    file = std::make_unique<Stream>(path);
+  else
+    file = std::make_unique<RegularFile>(path);
+  if (Error error = file->open(size, executable))
+    return cannotWrite(path, toString(std::move(error)));
+  return files.emplace_back(std::move(file))->contents;
 }
 
 Error OutputFiles::add(StringRef path, StringRef contents, bool executable) {
@@ -56,10 +135,16 @@ Error OutputFiles::add(StringRef path, StringRef contents, bool executable) {
 }
 
 Error OutputFiles::commit() {
-  for (const std::unique_ptr<FileOutputBuffer> &buffer : buffers)
-    if (Error error = buffer->commit())
-      return cannotWrite(buffer->getPath(), toString(std::move(error)));
-  buffers.clear();
+  // Replacing a large file is slow, and a kill meanwhile would part it from the
+  // files after it.
+  sort(files, [](const auto &a, const auto &b) {
+    return a->contents.size() < b->contents.size();
+  });
+  for (auto step : {&File::close, &File::publish})
+    for (const std::unique_ptr<File> &file : files)
+      if (Error error = std::invoke(step, file))
+        return cannotWrite(file->path, toString(std::move(error)));
+  files.clear();
   return Error::success();
 }
 

@@ -4,7 +4,7 @@
 #define BQ_COMPILER_OUTPUTFILES_H
 
 #include "llvm/ADT/ArrayRef.h"
-#include "llvm/Support/FileOutputBuffer.h"
+#include "llvm/Support/Error.h"
 
 #include <memory>
 #include <string>
@@ -15,11 +15,14 @@ namespace mlir::bq {
 /// Nothing that is added replaces an existing file before `commit`.
 class OutputFiles {
 public:
-  /// No output may be one of `inputs`.
-  explicit OutputFiles(std::vector<std::string> inputs = {})
-      : inputs(std::move(inputs)) {}
+  class File;
 
-  /// Returns the file's zeroed, page-aligned contents, to be filled in.
+  /// No output may be one of `inputs`.
+  explicit OutputFiles(std::vector<std::string> inputs = {});
+  ~OutputFiles();
+
+  /// Returns the file's zeroed contents, to be filled in. Those of a regular
+  /// file are page-aligned.
   llvm::Expected<llvm::MutableArrayRef<uint8_t>>
   add(llvm::StringRef path, size_t size, bool executable = false);
   llvm::Error add(llvm::StringRef path, llvm::StringRef contents,
@@ -31,7 +34,7 @@ public:
 
 private:
   std::vector<std::string> inputs;
-  std::vector<std::unique_ptr<llvm::FileOutputBuffer>> buffers;
+  std::vector<std::unique_ptr<File>> files;
 };
 
 } // namespace mlir::bq
