@@ -17,6 +17,7 @@ bq_add_library(BQPipelines
 
 bq_add_library(BQCompiler
   CodeGen.cpp
+  CommandLine.cpp
   Compiler.cpp
   DeviceCode.cpp
   Diagnostics.cpp
@@ -24,6 +25,7 @@ bq_add_library(BQCompiler
   Exports.cpp
   Header.cpp
   Initializer.cpp
+  Levels.cpp
   Library.cpp
   Link.cpp
   Machine.cpp
@@ -38,4 +40,4 @@ foreach(runtime aarch64-NoThreadPool aarch64-ThreadPool
 endforeach()
 add_dependencies(BQCompiler bq-runtime-bitcode)
 
-bq_add_library(BQCompilerInput Input.cpp LINK BQCompiler BQImport)
+bq_add_library(BQCompilerInput CompilerMain.cpp Input.cpp LINK BQCompiler BQImport)

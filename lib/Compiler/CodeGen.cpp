@@ -5,6 +5,7 @@
 #include "DeviceCode.h"
 #include "Entry.h"
 #include "Exports.h"
+#include "Levels.h"
 #include "Machine.h"
 #include "bq/Compiler/Diagnostics.h"
 #include "bq/Target/CpuTarget.h"
@@ -57,25 +58,31 @@ static LogicalResult verifyFullyLowered(ModuleOp module) {
   return failure(result.wasInterrupted());
 }
 
-FailureOr<std::string> bq::generateCode(ModuleOp module,
+FailureOr<std::string> bq::generateCode(ArrayRef<ModuleOp> modules,
                                         const LibraryInterface &interface,
-                                        const CpuTarget &target,
+                                        ArrayRef<CpuTarget> cpus,
                                         OutputKind kind) {
-  MLIRContext *context = module.getContext();
+  MLIRContext *context = modules.front()->getContext();
   // The machine has only the baseline. Functions state their own extensions, so
   // the code that checks the CPU runs on any.
-  auto machine =
-      report(context, createMachine(target.triple, target.baselineCpu));
-  if (failed(machine) || failed(verifyFullyLowered(module)))
+  auto machine = report(
+      context, createMachine(cpus.front().triple, cpus.front().baselineCpu));
+  if (failed(machine))
     return failure();
   llvm::LLVMContext llvmContext;
-  std::unique_ptr<llvm::Module> code =
-      translate(module, interface.prefix, **machine, llvmContext);
-  if (!code)
-    return failure();
-
-  addBodies(*code, interface);
-  optimize(*code, **machine);
+  SmallVector<CompiledLevel> levels;
+  for (auto [module, cpu] : llvm::zip_equal(modules, cpus)) {
+    if (failed(verifyFullyLowered(module)))
+      return failure();
+    std::unique_ptr<llvm::Module> code =
+        translate(module, interface.prefix, **machine, llvmContext);
+    if (!code)
+      return failure();
+    addBodies(*code, interface);
+    optimize(*code, **machine);
+    levels.push_back({std::move(code), cpu.getFeatureString()});
+  }
+  std::unique_ptr<llvm::Module> code = joinLevels(levels);
   // The runtime was optimized when it was built.
   if (failed(report(context,
                     linkBitcode(*code, getRuntime(code->getTargetTriple(),

@@ -12,10 +12,11 @@ struct LibraryInterface;
 /// A build has the runtime only for architectures whose C library it found.
 llvm::Error verifyRuntimeExists(const CpuTarget &target);
 
-/// Returns the object file or text of a whole library, runtime included.
-FailureOr<std::string> generateCode(ModuleOp module,
+/// Returns the object file or text of a whole library, runtime included. Each
+/// module was lowered for the CPU of the same index.
+FailureOr<std::string> generateCode(ArrayRef<ModuleOp> modules,
                                     const LibraryInterface &interface,
-                                    const CpuTarget &target, OutputKind kind);
+                                    ArrayRef<CpuTarget> cpus, OutputKind kind);
 
 } // namespace mlir::bq
 

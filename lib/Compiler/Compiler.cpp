@@ -35,6 +35,24 @@ static std::vector<std::string> getInputFiles(ModuleOp module,
   return files;
 }
 
+static std::string escapeForMake(StringRef file) {
+  SmallString<128> absolute(file);
+  (void)llvm::sys::fs::make_absolute(absolute);
+  std::string text;
+  for (char c : absolute) {
+    if (StringRef(" #$").contains(c))
+      text += c == '$' ? '$' : '\\';
+    text += c;
+  }
+  return text;
+}
+
+static std::string printMakeRule(StringRef output,
+                                 ArrayRef<std::string> inputs) {
+  return escapeForMake(output) + ": " +
+         llvm::join(llvm::map_to_vector(inputs, escapeForMake), " ") + "\n";
+}
+
 namespace {
 
 class Compilation {
@@ -44,7 +62,7 @@ public:
       : module(module), context(module.getContext()), outputPath(outputPath),
         options(options),
         pipeline{options.target, /*library=*/true, options.activations},
-        outputs(getInputFiles(module, options)) {}
+        inputFiles(getInputFiles(module, options)), outputs(inputFiles) {}
 
   LogicalResult run();
 
@@ -55,7 +73,7 @@ private:
     return std::string(sibling);
   }
 
-  LogicalResult chooseCpu();
+  LogicalResult chooseTargets();
   bool chooseThreadPool();
   LogicalResult verifyOutputName();
   FailureOr<std::string> choosePrefix();
@@ -64,6 +82,7 @@ private:
   LogicalResult runPipeline(void (*build)(OpPassManager &,
                                           const PipelineOptions &));
   LogicalResult compileForDevice();
+  LogicalResult lowerEachLevel();
   LogicalResult packWeights(Initializer initializer);
   llvm::Expected<std::string> package(std::string object);
   llvm::Error writeOutputs(std::string code);
@@ -73,8 +92,12 @@ private:
   StringRef outputPath;
   const CompileOptions &options;
   PipelineOptions pipeline;
+  std::vector<std::string> inputFiles;
   OutputFiles outputs;
-  CpuTarget cpu;
+  SmallVector<CpuTarget, 1> cpus;
+  /// The module for each CPU, and the owners of all but the first.
+  SmallVector<ModuleOp, 1> levels;
+  SmallVector<OwningOpRef<ModuleOp>> clones;
   std::optional<GpuTarget> gpu;
   std::optional<DeviceCode> device;
   LibraryInterface interface;
@@ -82,13 +105,14 @@ private:
 
 } // namespace
 
-LogicalResult Compilation::chooseCpu() {
+LogicalResult Compilation::chooseTargets() {
   if (pipeline.isForGpu() &&
       failed(report(context, GpuTarget::get(options.target).moveInto(gpu))))
     return failure();
-  if (failed(report(context, CpuTarget::get(pipeline.getCpu()).moveInto(cpu))))
+  if (failed(report(context,
+                    CpuTarget::getLevels(pipeline.getCpu()).moveInto(cpus))))
     return failure();
-  return report(context, verifyRuntimeExists(cpu));
+  return report(context, verifyRuntimeExists(cpus.front()));
 }
 
 /// Cross toolchains have no pthreadpool to link. An object or an archive keeps
@@ -97,7 +121,7 @@ bool Compilation::chooseThreadPool() {
   if (gpu)
     return false;
   if (!options.threadPool || !outputPath.ends_with(".so") ||
-      !isForeign(cpu.triple))
+      !isForeign(cpus.front().triple))
     return options.threadPool;
   emitWarning(UnknownLoc::get(context))
       << "a cross-linked library has no thread pool; give it a parallel_for, "
@@ -153,7 +177,7 @@ LogicalResult Compilation::describeInterface() {
   }
   interface.prefix = *prefix;
   interface.entries = std::move(*entries);
-  interface.cpuFeatures = cpu.getFeatureString();
+  interface.cpuFeatures = cpus.front().getFeatureString();
   interface.threadPool = chooseThreadPool();
   interface.weightsName = path::filename(getSibling(kWeightsExtension));
   return success();
@@ -173,6 +197,22 @@ LogicalResult Compilation::compileForDevice() {
   interface.device = device ? &*device : nullptr;
   interface.hasStreams = gpu->api != GpuTarget::Api::Vulkan;
   return success(device.has_value());
+}
+
+LogicalResult Compilation::lowerEachLevel() {
+  levels = {module};
+  if (gpu)
+    return lowerToLLVM(module, pipeline, buildHostPipeline);
+  while (levels.size() < cpus.size())
+    levels.push_back(*clones.emplace_back(module.clone()));
+  for (auto [level, cpu] : llvm::zip_equal(levels, cpus)) {
+    PipelineOptions forLevel = pipeline;
+    if (cpus.size() > 1)
+      forLevel.target = cpu.name;
+    if (failed(lowerToLLVM(level, forLevel)))
+      return failure();
+  }
+  return success();
 }
 
 LogicalResult Compilation::packWeights(Initializer initializer) {
@@ -198,7 +238,7 @@ LogicalResult Compilation::packWeights(Initializer initializer) {
 
 llvm::Expected<std::string> Compilation::package(std::string object) {
   if (outputPath.ends_with(".so"))
-    return linkSharedLibrary(object, cpu.triple, interface.threadPool);
+    return linkSharedLibrary(object, cpus.front().triple, interface.threadPool);
   if (outputPath.ends_with(".a"))
     return createArchive(object, interface.prefix + ".o");
   return object;
@@ -216,12 +256,16 @@ llvm::Error Compilation::writeOutputs(std::string code) {
   if (llvm::Error error = outputs.add(outputPath, code,
                                       isBinary && outputPath.ends_with(".so")))
     return error;
+  if (!options.dependencyFile.empty())
+    if (llvm::Error error = outputs.add(options.dependencyFile,
+                                        printMakeRule(outputPath, inputFiles)))
+      return error;
   return outputs.commit();
 }
 
 LogicalResult Compilation::run() {
   options.showProgress("lowering", std::nullopt);
-  if (failed(chooseCpu()) || failed(verifyOutputName()) ||
+  if (failed(chooseTargets()) || failed(verifyOutputName()) ||
       failed(runPipeline(buildQuantPipeline)) || failed(describeInterface()) ||
       failed(runPipeline(buildHoistingPipeline)))
     return failure();
@@ -231,13 +275,11 @@ LogicalResult Compilation::run() {
     return failure();
   if (gpu && options.kind != OutputKind::Binary)
     return report(context, writeOutputs(device->getListing()));
-  if (failed(lowerToLLVM(module, pipeline,
-                         gpu ? buildHostPipeline : buildLoweringPipeline)) ||
-      failed(packWeights(std::move(initializer))))
+  if (failed(lowerEachLevel()) || failed(packWeights(std::move(initializer))))
     return failure();
   options.showProgress("generating code", std::nullopt);
   FailureOr<std::string> code =
-      generateCode(module, interface, cpu, options.kind);
+      generateCode(levels, interface, cpus, options.kind);
   if (failed(code))
     return failure();
   return report(context, writeOutputs(std::move(*code)));
@@ -251,11 +293,11 @@ LogicalResult bq::compile(OwningOpRef<ModuleOp> module, StringRef outputPath,
 FailureOr<Library> bq::compileAndLoad(OwningOpRef<ModuleOp> module,
                                       const CompileOptions &options) {
   MLIRContext *context = module->getContext();
-  FailureOr<CpuTarget> cpu =
-      report(context, CpuTarget::get(PipelineOptions{options.target}.getCpu()));
-  if (failed(cpu))
+  auto cpus = report(
+      context, CpuTarget::getLevels(PipelineOptions{options.target}.getCpu()));
+  if (failed(cpus))
     return failure();
-  if (isForeign(cpu->triple))
+  if (isForeign(cpus->front().triple))
     return refuse(context) << "this machine cannot run code for target '"
                            << options.target << "'";
   auto folder = report(context, TemporaryFolder::create());

@@ -4,9 +4,6 @@
 
 #include "bq/Compiler/Diagnostics.h"
 #include "bq/Import/ImportFlags.h"
-#include "mlir/Parser/Parser.h"
-#include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::bq;
@@ -27,18 +24,6 @@ LogicalResult bq::verifyNoImportFlags(MLIRContext *context, StringRef path,
     return refuse(context) << "--activations cannot change '" << path
                            << "', which is already compiled";
   return verifyNoCheckpointFlag(context, path, flags);
-}
-
-OwningOpRef<ModuleOp> bq::parseInput(MLIRContext *context, StringRef path) {
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
-  if (!buffer) {
-    refuse(context) << "cannot read '" << path
-                    << "': " << buffer.getError().message();
-    return nullptr;
-  }
-  auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(std::move(*buffer), SMLoc());
-  return parseSourceFile<ModuleOp>(sources, context);
 }
 
 OwningOpRef<ModuleOp> bq::importCheckpoint(MLIRContext *context, StringRef path,

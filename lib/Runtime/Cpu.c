@@ -30,14 +30,33 @@ static bool isActive(const char *name, size_t length) {
   return false;
 }
 
-BQRTStatus checkCpu(const char *features) {
+/// Returns the name of an extension that this CPU lacks, or null.
+static const char *findMissing(const char *features) {
   for (const char *name = features; (name = strchr(name, '+'));) {
     size_t length = strcspn(++name, ",");
     if (!isActive(name, length))
-      return setError(BQRT_UNSUPPORTED_CPU,
-                      "the code uses %.*s instructions, which this CPU lacks; "
-                      "compile it for an older target",
-                      (int)length, name);
+      return name;
   }
-  return BQRT_OK;
+  return NULL;
+}
+
+BQRTStatus checkCpu(const char *features) {
+  const char *name = findMissing(features);
+  if (!name)
+    return BQRT_OK;
+  return setError(BQRT_UNSUPPORTED_CPU,
+                  "the code uses %.*s instructions, which this CPU lacks; "
+                  "compile it for an older target",
+                  (int)strcspn(name, ","), name);
+}
+
+int64_t bqrt_choose_level(const char *const *features, int64_t count) {
+  // Threads that race here reach the same answer.
+  static _Atomic int64_t chosen = -1;
+  int64_t level = chosen;
+  if (level >= 0)
+    return level;
+  for (level = count - 1; level > 0 && findMissing(features[level]);)
+    --level;
+  return chosen = level;
 }

@@ -36,6 +36,8 @@ const char *getCallName(void);
 
 /// Checks a list such as "+avx,+avx2".
 BQRTStatus checkCpu(const char *features);
+/// Returns the last of a library's CPU levels that can run here.
+int64_t bqrt_choose_level(const char *const *features, int64_t count);
 
 //===----------------------------------------------------------------------===//
 // Weights

@@ -9,6 +9,7 @@
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
+#include <functional>
 #include <sys/auxv.h>
 
 using namespace llvm;
@@ -71,7 +72,7 @@ static StringMap<bool> getHostFeatures() {
 #endif
 }
 
-Expected<CpuTarget> CpuTarget::get(StringRef name) {
+static Expected<CpuTarget> getBuiltin(StringRef name) {
   Triple::ArchType host = Triple(sys::getProcessTriple()).getArch();
   if (name == "host")
     return getTarget(host, sys::getHostCPUName(), getHostFeatures());
@@ -87,6 +88,64 @@ Expected<CpuTarget> CpuTarget::get(StringRef name) {
       "target '" + name +
       "' is not supported; the CPU targets are 'host', 'aarch64' and LLVM's "
       "x86-64 and AArch64 CPU names, such as 'x86-64-v3' and 'neoverse-v2'");
+}
+
+using Addition = std::pair<std::string, CpuTarget::IsaFactory>;
+
+static StringMap<Addition> &getAdditions() {
+  static StringMap<Addition> additions;
+  return additions;
+}
+
+void CpuTarget::add(StringRef name, StringRef cpu, IsaFactory createIsa) {
+  getAdditions()[name] = {cpu.str(), createIsa};
+}
+
+Expected<CpuTarget> CpuTarget::get(StringRef name) {
+  auto [cpu, createIsa] = getAdditions().lookup(name);
+  Expected<CpuTarget> target = getBuiltin(createIsa ? StringRef(cpu) : name);
+  if (target) {
+    target->name = name;
+    target->createIsa = createIsa;
+  }
+  return target;
+}
+
+static bool runsCodeOf(const CpuTarget &cpu, const CpuTarget &other) {
+  return all_of(other.features, std::bind_front(&CpuTarget::has, &cpu));
+}
+
+static Error verifyNextLevel(ArrayRef<CpuTarget> levels,
+                             const CpuTarget &next) {
+  auto refuse = [&](const CpuTarget &earlier, const Twine &cause) {
+    return createStringError("target '" + next.name + "' cannot follow '" +
+                             earlier.name + "': " + cause);
+  };
+  for (const CpuTarget &earlier : levels) {
+    if (earlier.triple != next.triple)
+      return refuse(earlier, "one library has one architecture");
+    if (runsCodeOf(earlier, next))
+      return refuse(earlier, "it adds no extension; list the oldest first");
+  }
+  if (levels.empty() || runsCodeOf(next, levels.front()))
+    return Error::success();
+  return refuse(levels.front(),
+                "the first must have only extensions that all the others have");
+}
+
+Expected<SmallVector<CpuTarget, 1>> CpuTarget::getLevels(StringRef names) {
+  SmallVector<StringRef> list;
+  names.split(list, ',');
+  SmallVector<CpuTarget, 1> levels;
+  for (StringRef name : list) {
+    Expected<CpuTarget> level = get(name);
+    if (!level)
+      return level.takeError();
+    if (Error error = verifyNextLevel(levels, *level))
+      return error;
+    levels.push_back(std::move(*level));
+  }
+  return levels;
 }
 
 std::string CpuTarget::getFeatureString() const {

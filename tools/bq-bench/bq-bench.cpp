@@ -2,8 +2,8 @@
 
 #include "Benchmark.h"
 #include "Timing.h"
+#include "bq/Compiler/CommandLine.h"
 #include "bq/Compiler/Diagnostics.h"
-#include "bq/Compiler/FlagNames.h"
 #include "bq/Compiler/Registration.h"
 #include "bq/Import/ImportFlags.h"
 
@@ -274,8 +274,7 @@ static LogicalResult run(const Benchmark &benchmark, const NamedFormat &format,
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  cl::HideUnrelatedOptions(category);
-  cl::ParseCommandLineOptions(argc, argv, "Times BlockQuant's kernels\n");
+  parseCommandLine(argc, argv, category, "Times BlockQuant's kernels");
   require(rounds > 0 && !llvm::is_contained(batches, 0),
           "--rounds and --m must be positive");
   require(page > 0, "--page must be positive");

@@ -1,5 +1,6 @@
 //===- bq-import.cpp - Turns a checkpoint into IR -------------------------===//
 
+#include "bq/Compiler/CommandLine.h"
 #include "bq/Compiler/Diagnostics.h"
 #include "bq/Compiler/Input.h"
 #include "bq/Compiler/Registration.h"
@@ -80,8 +81,7 @@ static LogicalResult run(MLIRContext *context) {
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  cl::HideUnrelatedOptions(category);
-  cl::ParseCommandLineOptions(argc, argv, "Turns a checkpoint into bq IR\n");
+  bq::parseCommandLine(argc, argv, category, "Turns a checkpoint into bq IR");
   DialectRegistry registry;
   bq::registerAllDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);

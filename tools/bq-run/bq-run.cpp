@@ -1,9 +1,9 @@
 //===- bq-run.cpp - Calls one function on .npy files ----------------------===//
 
 #include "Invocation.h"
+#include "bq/Compiler/CommandLine.h"
 #include "bq/Compiler/Compiler.h"
 #include "bq/Compiler/Diagnostics.h"
-#include "bq/Compiler/FlagNames.h"
 #include "bq/Compiler/Input.h"
 #include "bq/Compiler/OutputFiles.h"
 #include "bq/Compiler/Registration.h"
@@ -132,8 +132,8 @@ static llvm::Error call(const bq::Library &library) {
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  cl::HideUnrelatedOptions(category);
-  cl::ParseCommandLineOptions(argc, argv, "Calls one function on .npy files\n");
+  bq::parseCommandLine(argc, argv, category,
+                       "Calls one function on .npy files");
   DialectRegistry registry;
   bq::registerAllDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);

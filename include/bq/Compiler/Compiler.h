@@ -26,7 +26,7 @@ enum class OutputKind : uint8_t {
 };
 
 struct CompileOptions {
-  /// `reference`, or a name that `CpuTarget` knows.
+  /// `reference`, a GPU, or one or more names that `CpuTarget` knows.
   std::string target = "host";
   /// What matmuls round their input to, unless the IR already rounds it.
   std::string activations = "f32";
@@ -39,6 +39,8 @@ struct CompileOptions {
   OutputKind kind = OutputKind::Binary;
   /// Files that no output may replace, besides those that hold weights.
   std::vector<std::string> inputFiles;
+  /// If set, receives a Make rule with all the files that were read.
+  std::string dependencyFile;
   /// Called as each stage starts, and with the share that is done if that is
   /// known.
   std::function<void(StringRef stage, std::optional<double> share)>

@@ -8,9 +8,6 @@
 namespace mlir::bq {
 struct ImportFlags;
 
-/// Parses IR, as text or bytecode. Emits an error and returns null on failure.
-OwningOpRef<ModuleOp> parseInput(MLIRContext *context, StringRef path);
-
 /// Imports the model or its kernels, as the flags say. If they do not, a
 /// checkpoint that describes a model gives that, unless `prefersKernels`.
 OwningOpRef<ModuleOp> importCheckpoint(MLIRContext *context, StringRef path,

@@ -62,6 +62,7 @@ public:
   static std::unique_ptr<VectorIsa> get(const CpuTarget &target);
   virtual ~VectorIsa() = default;
 
+  /// 4, 8 or 16.
   virtual int64_t getLanes() const { return 4; }
   /// A step with several groups keeps one more sum for each result.
   virtual Schedule getIntegerSchedule(bool severalGroups, bool hasGrid) const;

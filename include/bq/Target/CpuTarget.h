@@ -7,14 +7,27 @@
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/Error.h"
 
+#include <memory>
 #include <string>
 
 namespace mlir::bq {
+class VectorIsa;
 
 struct CpuTarget {
+  using IsaFactory = std::unique_ptr<VectorIsa> (*)(const CpuTarget &);
+
+  /// Makes `name` a target, with the extensions of the built-in target `cpu`
+  /// and kernels that use `createIsa`. Call it before anything compiles.
+  static void add(llvm::StringRef name, llvm::StringRef cpu,
+                  IsaFactory createIsa);
+
   /// Resolves `host`, `aarch64`, an LLVM CPU name such as `znver4`, or
   /// `generic`, which is the baseline of this machine's architecture.
   static llvm::Expected<CpuTarget> get(llvm::StringRef name);
+
+  /// Resolves the comma-separated levels of one library, oldest first.
+  static llvm::Expected<llvm::SmallVector<CpuTarget, 1>>
+  getLevels(llvm::StringRef names);
 
   bool has(llvm::StringRef feature) const {
     return llvm::is_contained(features, feature);
@@ -31,6 +44,10 @@ struct CpuTarget {
   /// The extensions that code may use beyond the architecture's baseline, in
   /// LLVM's spelling. The runtime can check for each of them.
   llvm::SmallVector<llvm::StringRef> features;
+  /// What `get` was given.
+  std::string name = {};
+  /// Null for a built-in target.
+  IsaFactory createIsa = nullptr;
 };
 
 } // namespace mlir::bq

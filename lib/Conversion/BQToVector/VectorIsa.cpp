@@ -9,6 +9,8 @@ using namespace mlir;
 using namespace mlir::bq;
 
 std::unique_ptr<VectorIsa> VectorIsa::get(const CpuTarget &target) {
+  if (target.createIsa)
+    return target.createIsa(target);
   if (std::unique_ptr<VectorIsa> isa = getX86Isa(target))
     return isa;
   if (std::unique_ptr<VectorIsa> isa = getArmIsa(target))
