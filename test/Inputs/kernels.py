@@ -3,6 +3,7 @@
 import ctypes
 import math
 import mmap
+import os
 import re
 import tempfile
 from pathlib import Path
@@ -30,33 +31,43 @@ def address(array):
     return ctypes.c_void_p(array.ctypes.data)
 
 
+def fenced_as(dtype, shape):
+    """An array that ends at a guard page, or with BQ_GUARD_START starts at one."""
+    size, page = np.dtype(dtype).itemsize * math.prod(shape), mmap.PAGESIZE
+    end = (size // page + 2) * page
+    memory = np.frombuffer(mmap.mmap(-1, end + page), np.uint8)
+    memory.view(np.uint32)[:] = UNWRITTEN
+    for guard in 0, end:
+        assert LIBC.mprotect(address(memory[guard:]), page, 0) == 0
+    start = page if "BQ_GUARD_START" in os.environ else end - size
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
 def fenced(*shape):
-    """An array of UNWRITTEN that ends where the accessible memory does."""
-    size = 4 * math.prod(shape)
-    fence = (size // mmap.PAGESIZE + 1) * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, fence + mmap.PAGESIZE), np.uint8)
-    assert LIBC.mprotect(address(memory[fence:]), mmap.PAGESIZE, 0) == 0
-    array = memory[fence - size : fence]
-    array.view(np.uint32)[:] = UNWRITTEN
-    return array.view(np.float32).reshape(shape)
+    return fenced_as(np.float32, shape)
 
 
 class Kernels:
     """A context manager for one compiled library."""
 
-    def __init__(self, source, target="host", activations="auto"):
+    def __init__(self, source, target="host", activations="auto", flags=()):
         """`source` is the path of a checkpoint, or a list of weights."""
         self.folder = tempfile.TemporaryDirectory()
         folder = Path(self.folder.name)
         if isinstance(source, list):
             source = write_gguf(folder / "model.gguf", source)
-        flags = [f"--target={target}", f"--activations={activations}"]
+        flags = [*flags, f"--target={target}", f"--activations={activations}"]
         flags += ["--kernels"] * (Path(source).suffix != ".mlir")
         compile_library(source, folder / "k.so", *flags)
         self.is_gpu = is_gpu(target)
         self.library = ctypes.CDLL(folder / "k.so")
         self.library.k_last_error.restype = ctypes.c_char_p
         self.contexts = {}
+        self.weights = None
+        if (folder / "k.weights").exists():
+            packed = np.memmap(folder / "k.weights", mode="r")
+            self.weights = fenced_as(np.uint8, [packed.size + -packed.size % 64])
+            self.weights[: packed.size] = packed
 
     def __enter__(self):
         return self
@@ -78,6 +89,9 @@ class Kernels:
         if threads not in self.contexts:
             context = ctypes.c_void_p()
             options = Options(threads=threads)
+            if self.weights is not None:
+                options.weights = address(self.weights)
+                options.weights_size = self.weights.size
             self.call("create", ctypes.byref(options), ctypes.byref(context))
             self.contexts[threads] = context
         return self.contexts[threads]

@@ -22,6 +22,7 @@ enum { kMaxOperands = 32, kMaxRank = 8, kFence = 1 << 16 };
 typedef struct Array {
   void *data;
   int64_t bytes;
+  void *mapping;
 } Array;
 
 static const BQRTLibrary *library;
@@ -33,19 +34,21 @@ static size_t getRoom(int64_t bytes) { return (bytes / kFence + 1) * kFence; }
 #define SLACK 0
 #endif
 
-/// The array ends where the accessible memory does, and starts as NaNs.
+/// The array starts as NaNs. It ends where the accessible memory does, or with
+/// BQ_GUARD_START begins there.
 static Array allocate(int64_t bytes) {
   size_t room = getRoom(bytes + SLACK);
-  char *memory = mmap(NULL, room + kFence, PROT_READ | PROT_WRITE,
+  char *memory = mmap(NULL, kFence + room + kFence, PROT_NONE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  EXPECT(memory != MAP_FAILED && !mprotect(memory + room, kFence, PROT_NONE));
-  return (Array){memset(memory + room - SLACK - bytes, 0xFF, bytes), bytes};
+  EXPECT(memory != MAP_FAILED &&
+         !mprotect(memory + kFence, room, PROT_READ | PROT_WRITE));
+  size_t start = getenv("BQ_GUARD_START") ? 0 : room - SLACK - bytes;
+  return (Array){memset(memory + kFence + start, 0xFF, bytes), bytes, memory};
 }
 
 static void release(Array array) {
-  size_t room = getRoom(array.bytes + SLACK);
   EXPECT(
-      !munmap((char *)array.data + array.bytes + SLACK - room, room + kFence));
+      !munmap(array.mapping, kFence + getRoom(array.bytes + SLACK) + kFence));
 }
 
 static int64_t readNumber(void) {

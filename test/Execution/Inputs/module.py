@@ -1,21 +1,14 @@
 """Compiles IR, and calls its functions on arrays that end at a guard page."""
 
 import ctypes
-import math
 import tempfile
 
 import numpy as np
-from kernels import Kernels, address, fenced
+from kernels import Kernels, address, fenced_as
 from ml_dtypes import bfloat16
 
 FLOATS = {"f32": np.float32, "f16": np.float16, "bf16": bfloat16}
 INVALID_ARGUMENT = 1
-
-
-def fenced_as(dtype, shape):
-    size = np.dtype(dtype).itemsize * math.prod(shape)
-    memory = fenced(size // 4 + 1).view(np.uint8)
-    return memory[len(memory) - size :].view(dtype).reshape(shape)
 
 
 def assert_identical(actual, expected, what):
