@@ -3,6 +3,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import lit.formats
@@ -26,7 +27,7 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.environment["PYTHONPATH"] = str(inputs)
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
-for name in {"BQ_SEEDS", "BQ_TARGETS"} & os.environ.keys():
+for name in {"BQ_GUARD_START", "BQ_SEEDS", "BQ_TARGETS"} & os.environ.keys():
     config.environment[name] = os.environ[name]
 
 config.substitutions += [
@@ -34,6 +35,9 @@ config.substitutions += [
     ("%cc", f"cc {c_flags}"),
     ("%arm_cc", f"clang --target=aarch64-linux-gnu -fuse-ld=lld {c_flags}"),
     ("%arm_qemu", f"qemu-aarch64 -L {arm_root}"),
+    ("%build", str(build)),
+    ("%capi", f"{build}/lib/libBQCAPI.so -Wl,-rpath,{build}/lib"),
+    ("%mlir_include", str(llvm_lib.parent / "include")),
     ("%inputs", str(inputs)),
     ("%bin", str(build / "bin")),
     ("%plugin", str(build / "lib" / "libBQPlugin.so")),
@@ -44,6 +48,8 @@ config.substitutions += [
 ]
 
 if config.sanitizer_runtime:
+    config.available_features.add("sanitizer")
+    config.environment["BQ_SANITIZED"] = "1"
     # The shared LLVM is not instrumented, so it does not keep up the poisoning
     # that our copies of its inline allocators do. A finding must not pass for a
     # refusal, whose status is 1.
@@ -53,6 +59,10 @@ if config.sanitizer_runtime:
     preload = f"env LD_PRELOAD={config.sanitizer_runtime} mlir-opt "
     config.substitutions.append((r"\bmlir-opt ", preload))
 
+if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode == 0:
+    config.available_features.add("mounts")
+if "slow" in lit_config.params:
+    config.available_features.add("slow")
 if shutil.which("qemu-x86_64"):
     config.available_features.add("qemu")
 if (arm_root / "include").exists():

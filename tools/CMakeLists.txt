@@ -1,9 +1,10 @@
 # Its probes of the machine's limits are written for x86.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_subdirectory(bq-bench)
 endif()
 add_subdirectory(bq-compile)
 add_subdirectory(bq-import)
+add_subdirectory(bq-lsp-server)
 add_subdirectory(bq-opt)
 add_subdirectory(bq-plugin)
 add_subdirectory(bq-run)

@@ -14,6 +14,7 @@ set(flags -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR}/include -fvisibility=hidden
 add_library(BQRuntime SHARED ${common} Standalone.c ThreadPool.c)
 target_compile_options(BQRuntime PRIVATE ${flags})
 target_link_libraries(BQRuntime PRIVATE ${BQ_PTHREADPOOL} m)
+bq_export(BQRuntime Tools)
 
 # Never built: it gives editors and linters the other sources' commands.
 add_library(BQRuntimeSources OBJECT EXCLUDE_FROM_ALL ${embedded} NoThreadPool.c

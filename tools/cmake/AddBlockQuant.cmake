@@ -1,13 +1,38 @@
 # Helpers that give every library, tool and generated file the same settings.
 
+# bq_export(<target> Tools|Libraries) makes it BlockQuant::<target>, both here
+# and when installed.
+function(bq_export target set)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    add_executable(BlockQuant::${target} ALIAS ${target})
+  else()
+    add_library(BlockQuant::${target} ALIAS ${target})
+  endif()
+  if(BQ_INSTALL)
+    install(TARGETS ${target} EXPORT BlockQuant${set})
+  endif()
+endfunction()
+
+# What users of our headers need.
+add_library(BQHeaders INTERFACE)
+target_include_directories(BQHeaders INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(BQHeaders SYSTEM INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_compile_features(BQHeaders INTERFACE cxx_std_20)
+target_link_libraries(BQHeaders INTERFACE MLIR LLVM)
+bq_export(BQHeaders Libraries)
+
+# What only our own sources get.
 add_library(BQSettings INTERFACE)
-target_include_directories(BQSettings INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(BQSettings SYSTEM INTERFACE
-  ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_compile_definitions(BQSettings INTERFACE BQ_VERSION="${PROJECT_VERSION}")
 target_compile_options(BQSettings INTERFACE
   -Wall -Wextra -Wno-unused-parameter -fno-exceptions
   $<$<BOOL:${BQ_WERROR}>:-Werror>)
-target_link_libraries(BQSettings INTERFACE MLIR LLVM)
+target_link_libraries(BQSettings INTERFACE BQHeaders)
 
 if(BQ_SANITIZE)
   set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -60,9 +85,11 @@ endfunction()
 function(bq_add_library name)
   cmake_parse_arguments(ARG "" "" LINK ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PUBLIC BQSettings ${ARG_LINK})
+  target_link_libraries(${name} PUBLIC BQHeaders ${ARG_LINK}
+    PRIVATE $<BUILD_INTERFACE:BQSettings>)
   target_precompile_headers(${name} REUSE_FROM BQPrecompiled)
   add_dependencies(${name} bq-generated)
+  bq_export(${name} Libraries)
 endfunction()
 
 # bq_add_tool(<name> <source>... [LINK <library>...])
@@ -71,4 +98,5 @@ function(bq_add_tool name)
   add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE BQSettings ${ARG_LINK})
   add_dependencies(${name} bq-generated)
+  bq_export(${name} Tools)
 endfunction()

@@ -1,0 +1,46 @@
+# blockquant_add_library(<name> <input> [OPTIONS <flag>...] [DEPENDS <file>...]
+#                        [DESTINATION <folder>])
+#
+# Compiles IR or a checkpoint into the shared library <name>, whose users can
+# include <name>.h. DESTINATION installs it together with its weights.
+function(blockquant_add_library name input)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" DESTINATION "OPTIONS;DEPENDS")
+  if(ARG_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "Unknown arguments: ${ARG_UNPARSED_ARGUMENTS}")
+  endif()
+  cmake_path(ABSOLUTE_PATH input NORMALIZE)
+  set(sources ${input})
+  if(IS_DIRECTORY ${input})
+    file(GLOB sources CONFIGURE_DEPENDS ${input}/*.json)
+  endif()
+
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/blockquant/${name})
+  set(stem ${folder}/${name})
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(OUTPUT ${stem}.o ${stem}.h
+    COMMAND BlockQuant::bq-compile ${input} ${ARG_OPTIONS} -o ${stem}.o --depfile=${stem}.d
+    DEPENDS BlockQuant::bq-compile ${sources} ${ARG_DEPENDS}
+    DEPFILE ${stem}.d
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMENT "Compiling ${name} with BlockQuant"
+    VERBATIM)
+
+  add_library(${name} SHARED ${stem}.o ${stem}.h)
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  list(FILTER languages INCLUDE REGEX "^C(XX)?$")
+  list(GET languages 0 language)
+  # The library looks for its weights beside itself. A generator expression
+  # keeps multi-configuration generators from adding a folder.
+  set_target_properties(${name} PROPERTIES
+    LINKER_LANGUAGE ${language} LIBRARY_OUTPUT_DIRECTORY $<1:${folder}>)
+  target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${folder}>)
+  target_link_options(${name} PRIVATE LINKER:--as-needed)
+  target_link_libraries(${name} PRIVATE m)
+  if(NOT --no-thread-pool IN_LIST ARG_OPTIONS)
+    target_link_libraries(${name} PRIVATE pthreadpool)
+  endif()
+  if(ARG_DESTINATION)
+    install(TARGETS ${name} LIBRARY DESTINATION ${ARG_DESTINATION})
+    install(FILES ${stem}.weights DESTINATION ${ARG_DESTINATION} OPTIONAL)
+  endif()
+endfunction()
