@@ -96,6 +96,8 @@ public:
   using Carried = SmallVector<Val>;
 
   Emitter(Location location, Block *block);
+  /// Builds before an op instead, with its location.
+  explicit Emitter(Operation *before);
 
   template <typename Op, typename... Args>
   Val emit(Args &&...args) {

@@ -59,9 +59,7 @@ private:
 } // namespace
 
 LoopNest::LoopNest(linalg::LinalgOp op, const GpuIsa &isa)
-    : op(op), isa(isa), b(op.getLoc(), op->getBlock()),
-      point(op.getNumLoops()) {
-  b.setInsertionPoint(op);
+    : op(op), isa(isa), b(op), point(op.getNumLoops()) {
   for (Range range : op.createLoopRanges(b, op.getLoc()))
     sizes.push_back(
         b.wrap(getValueOrCreateConstantIndexOp(b, op.getLoc(), range.size)));

@@ -167,8 +167,7 @@ Value ReferenceLowering::transcode(Operation *op, Value source,
   int64_t spansPerRow = type.getColumns() / transcoding.elements;
   int64_t unitBytes = isa<QuantizeOp>(op) ? 4 : 1;
   int64_t units = transcoding.sourceBytes / unitBytes;
-  Emitter b(op->getLoc(), op->getBlock());
-  b.setInsertionPoint(op);
+  Emitter b(op);
   Val empty = b.emit<tensor::EmptyOp>(getByteType(type), ValueRange());
   return b.loop(b.index(0), b.index(type.getRows() * spansPerRow), 1, empty,
                 [&](Val position, Emitter::Carried bytes) -> Emitter::Carried {

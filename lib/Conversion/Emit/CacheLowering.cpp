@@ -34,10 +34,7 @@ public:
   using Results = SmallVector<Value, 2>;
 
   CacheLowering(Operation *op, SymbolTable &symbols, CacheKernels &kernels)
-      : op(op), symbols(symbols), kernels(kernels),
-        b(op->getLoc(), op->getBlock()) {
-    b.setInsertionPoint(op);
-  }
+      : op(op), symbols(symbols), kernels(kernels), b(op) {}
 
   Results lower(CacheCreateOp create);
   Results lower(CacheReserveOp reserve);

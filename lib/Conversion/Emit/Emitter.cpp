@@ -144,6 +144,11 @@ Emitter::Emitter(Location location, Block *block)
   setInsertionPointToEnd(block);
 }
 
+Emitter::Emitter(Operation *before)
+    : Emitter(before->getLoc(), before->getBlock()) {
+  setInsertionPoint(before);
+}
+
 Val Emitter::constant(TypedAttr attr) {
   Value &known = constants[attr];
   if (!known) {
@@ -193,7 +198,6 @@ Emitter::Carried Emitter::wrapAll(ValueRange values) {
 Emitter::Carried Emitter::loop(Val begin, Val end, int64_t step,
                                ArrayRef<Val> initial,
                                function_ref<Carried(Val, Carried)> body) {
-
   auto op = scf::ForOp::create(*this, begin, end, index(step),
                                llvm::to_vector_of<Value>(initial),
                                [](OpBuilder &, Location, Value, ValueRange) {});

@@ -24,8 +24,7 @@ static void rewriteEach(gpu::GPUModuleOp module,
   SmallVector<Op> ops;
   module.walk([&](Op op) { ops.push_back(op); });
   for (Op op : ops) {
-    Emitter b(op->getLoc(), op->getBlock());
-    b.setInsertionPoint(op);
+    Emitter b(op);
     if (Val value = rewrite(b, op)) {
       op->getResult(0).replaceAllUsesWith(value);
       op->erase();

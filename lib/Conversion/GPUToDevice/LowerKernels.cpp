@@ -41,8 +41,7 @@ using namespace mlir::bq;
 /// `arguments` is an array on the stack that is long enough.
 static void lowerLaunch(gpu::LaunchFuncOp op, int64_t kernel, Value arguments,
                         SymbolTable &symbols) {
-  Emitter b(op.getLoc(), op->getBlock());
-  b.setInsertionPoint(op);
+  Emitter b(op);
   for (auto [index, operand] : llvm::enumerate(op.getKernelOperands()))
     LLVM::StoreOp::create(
         b, operand,

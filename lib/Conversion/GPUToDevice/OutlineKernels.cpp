@@ -121,10 +121,7 @@ static gpu::GPUFuncOp createKernel(gpu::LaunchOp launch) {
 
 Outliner::Outliner(Device &device, gpu::LaunchOp launch)
     : device(device), launch(launch), kernel(createKernel(launch)),
-      host(launch.getLoc(), launch->getBlock()),
-      b(launch.getLoc(), &kernel.front()) {
-  host.setInsertionPoint(launch);
-}
+      host(launch), b(launch.getLoc(), &kernel.front()) {}
 
 //===----------------------------------------------------------------------===//
 // Arguments

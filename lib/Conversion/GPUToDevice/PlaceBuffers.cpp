@@ -69,13 +69,6 @@ private:
   llvm::MapVector<std::pair<Attribute, int64_t>, int64_t> residents;
 };
 
-/// An emitter that starts before an op.
-struct EmitterAt : Emitter {
-  explicit EmitterAt(Operation *op) : Emitter(op->getLoc(), op->getBlock()) {
-    setInsertionPoint(op);
-  }
-};
-
 } // namespace
 
 static bool isInKernel(Operation *op) {
@@ -212,7 +205,7 @@ LogicalResult Placement::place(Operation *allocation) {
       if (isInKernel(reader))
         reader = reader->getParentOfType<gpu::LaunchOp>();
       Value &upload = uploads[{reader, use->get()}];
-      if (EmitterAt b(reader); !upload)
+      if (Emitter b(reader); !upload)
         upload = relocate(b, use->get(), "upload", {});
       use->set(upload);
     }
@@ -222,7 +215,7 @@ LogicalResult Placement::place(Operation *allocation) {
   if (!type.getLayout().isIdentity() || type.getMemorySpace() ||
       !type.getElementType().isIntOrIndexOrFloat())
     return allocation->emitOpError("cannot be placed in a GPU's memory");
-  EmitterAt b(allocation);
+  Emitter b(allocation);
   Val bytes = b.index(getElementBytes(type));
   auto dynamicSize = allocation->operand_begin();
   for (int64_t size : type.getShape())
@@ -263,7 +256,7 @@ void Placement::placeResident(Operation *op) {
                          : cast<ArenaViewOp>(op).getOffsetAttr();
   int64_t number =
       residents.try_emplace({key, bytes}, std::ssize(residents)).first->second;
-  EmitterAt b(op->getNextNode());
+  Emitter b(op->getNextNode());
   Value resident =
       withAddress(buffer, call(b, "resident",
                                {b.index(number), getBaseAddress(b, buffer)}));
@@ -272,7 +265,7 @@ void Placement::placeResident(Operation *op) {
 }
 
 void Placement::importArguments(func::FuncOp entry) {
-  EmitterAt b(&entry.front().front());
+  Emitter b(&entry.front().front());
   for (BlockArgument argument : entry.getArguments()) {
     if (!isa<MemRefType>(argument.getType()))
       continue;
@@ -290,7 +283,7 @@ void Placement::importArguments(func::FuncOp entry) {
 //===----------------------------------------------------------------------===//
 
 void Placement::lowerOnHost(Operation *op) {
-  EmitterAt b(op);
+  Emitter b(op);
   if (auto copy = dyn_cast<memref::CopyOp>(op)) {
     tell(b, "copy",
          {getBaseAddress(b, copy.getTarget()),
