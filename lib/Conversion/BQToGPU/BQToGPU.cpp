@@ -270,11 +270,8 @@ Value GpuLowering::decodeRows(TypedValue<QuantizedType> weights, Value indices,
                              indices ? indices : bytes, 0),
         type.getColumns(),
         [&](Emitter &b, Val row, Val column) {
-          if (indices) {
-            row = emitExtractIndex(indices, row);
-            row =
-                select(isBelow(row, b.index(type.getRows())), row, b.index(0));
-          }
+          if (indices)
+            row = keepBelow(emitExtractIndex(indices, row), type.getRows());
           return decodeElement(
               type.getFormat(), type.getRowBytes(), column,
               [&](Val byte) { return emitExtract(bytes, row, byte); });

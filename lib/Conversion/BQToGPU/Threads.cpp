@@ -17,16 +17,6 @@ using namespace mlir::bq;
 /// SPIR-V has no longer vectors.
 static constexpr int64_t kMaxLength = 4;
 
-Val bq::loadAt(Value buffer, ArrayRef<Val> indices) {
-  return indices.front().getEmitter().emit<memref::LoadOp>(
-      buffer, llvm::to_vector_of<Value>(indices));
-}
-
-void bq::storeAt(Val value, Value buffer, ArrayRef<Val> indices) {
-  memref::StoreOp::create(value.getEmitter(), value, buffer,
-                          llvm::to_vector_of<Value>(indices));
-}
-
 static llvm::Align getNaturalAlignment(VectorType type) {
   return llvm::Align(type.getNumElements() * type.getElementTypeBitWidth() / 8);
 }
@@ -171,11 +161,6 @@ void FloatRow::store(Val column, ArrayRef<Val> values) const {
 //===----------------------------------------------------------------------===//
 
 void bq::emitBarrier(Emitter &b) { gpu::BarrierOp::create(b); }
-
-Val bq::isBelow(Val index, Val limit) {
-  return index.getEmitter().emit<arith::CmpIOp>(arith::CmpIPredicate::ult,
-                                                index, limit);
-}
 
 Val bq::multiplyAdd(Val lhs, Val rhs, Val addend) {
   return lhs.getEmitter().emit<math::FmaOp>(Value(lhs), Value(rhs),

@@ -8,7 +8,7 @@
 #ifndef BQ_LIB_CONVERSION_BQTOGPU_THREADS_H
 #define BQ_LIB_CONVERSION_BQTOGPU_THREADS_H
 
-#include "bq/Conversion/Emitter.h"
+#include "Emit/Indexing.h"
 
 namespace mlir::bq {
 
@@ -41,9 +41,6 @@ struct Bytes {
   Value buffer;
   Val offset;
 };
-
-Val loadAt(Value buffer, ArrayRef<Val> indices);
-void storeAt(Val value, Value buffer, ArrayRef<Val> indices);
 
 /// A row of a buffer of f32, f16 or bf16, whose last size is static. A run
 /// starts at a multiple of its length, and ends by column `reach`. What lies
@@ -87,7 +84,6 @@ private:
 void emitBarrier(Emitter &b);
 
 inline Val divideCeil(Val lhs, int64_t rhs) { return (lhs + (rhs - 1)) / rhs; }
-Val isBelow(Val index, Val limit);
 Val multiplyAdd(Val lhs, Val rhs, Val addend);
 /// Ignores a NaN.
 Val maxNumber(Val lhs, Val rhs);

@@ -42,9 +42,7 @@ Registers Sorter::scan(ArrayRef<Val> initial,
                 [&](Val row, Registers carried) {
                   // An expert out of range fails the call, but only later.
                   Val named = loadAt(matmul.experts, row).to(b.getIndexType());
-                  Val limit = b.index(matmul.type.getExperts());
-                  return step(row,
-                              select(isBelow(named, limit), named, b.index(0)),
+                  return step(row, keepBelow(named, matmul.type.getExperts()),
                               std::move(carried));
                 });
 }

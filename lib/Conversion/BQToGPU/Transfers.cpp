@@ -68,10 +68,9 @@ void bq::emitDecodeRows(Generator &generator, Emitter &b, QuantizedType type,
         Val low = digits.take(kSide), step = digits.take(steps);
         Val target = min(digits.takeRest() * kSide + low, count - 1);
         Val row = target;
-        if (indices) {
-          row = loadAt(indices, target).to(b.getIndexType());
-          row = select(isBelow(row, b.index(type.getRows())), row, b.index(0));
-        }
+        if (indices)
+          row = keepBelow(loadAt(indices, target).to(b.getIndexType()),
+                          type.getRows());
         Val inMatrix = row % type.getMatrixRows();
         Val panel =
             row / type.getMatrixRows() * PackedLayout::getPanelCount(type) +

@@ -4,6 +4,7 @@
 
 #include "Emit/Encoding.h"
 #include "Emit/FileBlockReader.h"
+#include "Emit/Indexing.h"
 #include "Emit/Numbers.h"
 #include "Emit/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,17 +16,6 @@
 
 using namespace mlir;
 using namespace mlir::bq;
-
-/// Reads `buffer` with the emitter of the first index.
-static Val loadAt(Value buffer, ArrayRef<Val> indices) {
-  return indices.front().getEmitter().emit<memref::LoadOp>(
-      buffer, llvm::to_vector_of<Value>(indices));
-}
-
-static void storeAt(Val value, Value buffer, ArrayRef<Val> indices) {
-  memref::StoreOp::create(value.getEmitter(), value, buffer,
-                          llvm::to_vector_of<Value>(indices));
-}
 
 /// Gives `combine` of `initial` and each `term` below `count`, in order.
 static Val fold(Val count, Val initial, function_ref<Val(Val, Val)> combine,

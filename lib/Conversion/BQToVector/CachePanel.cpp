@@ -2,7 +2,7 @@
 
 #include "BQToVector/CachePanel.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "Emit/Indexing.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -48,8 +48,7 @@ Val bq::isWithin(Val position, Val begin, Val end) {
   Emitter &b = position.getEmitter();
   Val operands[] = {position - begin.to(b.i32), (end - begin).to(b.i32)};
   unifyShapes(operands);
-  return b.emit<arith::CmpIOp>(arith::CmpIPredicate::ult, operands[0],
-                               operands[1]);
+  return isBelow(operands[0], operands[1]);
 }
 
 namespace {

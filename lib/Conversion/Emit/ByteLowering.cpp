@@ -6,6 +6,7 @@
 #include "Emit/Elementwise.h"
 #include "Emit/Encoding.h"
 #include "Emit/FileBlockReader.h"
+#include "Emit/Indexing.h"
 #include "Emit/Interleave.h"
 #include "Emit/Numbers.h"
 #include "Emit/Rounding.h"
@@ -167,10 +168,7 @@ void ByteLowering::requireIndicesBelow(Value indices, int64_t limit,
   auto scope = scf::ExecuteRegionOp::create(builder, location, TypeRange());
   Emitter b(location, &scope.getRegion().emplaceBlock());
   b.repeat(b.emit<tensor::DimOp>(indices, 0), [&](Val position) {
-    // A negative index is huge when read as unsigned.
-    Val inRange = b.emit<arith::CmpIOp>(arith::CmpIPredicate::ult,
-                                        emitExtractIndex(indices, position),
-                                        b.index(limit));
+    Val inRange = isBelow(emitExtractIndex(indices, position), b.index(limit));
     cf::AssertOp::create(b, inRange, b.getStringAttr(message));
   });
   scf::YieldOp::create(b);

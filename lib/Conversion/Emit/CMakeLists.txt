@@ -8,6 +8,7 @@ bq_add_library(BQEmit
   Encoding.cpp
   ExprEmitter.cpp
   FileBlockReader.cpp
+  Indexing.cpp
   Interleave.cpp
   Numbers.cpp
   Rounding.cpp
