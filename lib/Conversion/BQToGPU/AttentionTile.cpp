@@ -222,12 +222,9 @@ Val AttentionTile::areSeenByAll(Val first, int64_t count) const {
 }
 
 Val AttentionTile::loadPerLogit(Value buffer, const Row &row, Val key) const {
-  Val indices[] = {sequence, row.head, row.query,
-                   min(key.to(b.getIndexType()), span.end - 1)};
-  for (int64_t dim : llvm::seq(3))
-    if (cast<ShapedType>(buffer.getType()).getDimSize(dim) == 1)
-      indices[dim] = b.index(0);
-  return loadAt(buffer, indices);
+  Val inSpan = min(key.to(b.getIndexType()), span.end - 1);
+  return loadAt(buffer,
+                locateLogit(buffer, {sequence, row.head, row.query, inSpan}));
 }
 
 Val AttentionTile::getLogit(const Row &row, Val key, Val product) const {

@@ -126,23 +126,16 @@ struct BQToGPU : bq::impl::BQToGPUPassBase<BQToGPU> {
 // Caches
 //===----------------------------------------------------------------------===//
 
-/// The greatest of `measure` over the spans, which are the host's.
-static Val getGreatest(Emitter &b, Value spans,
-                       function_ref<Val(const Span &)> measure) {
-  return b.loop(b.index(0), b.emit<memref::DimOp>(spans, 0), 1, b.index(0),
-                [&](Val row, const Registers &soFar) -> Registers {
-                  return {max(soFar[0], measure(Span::load(spans, row)))};
-                })[0];
-}
-
 /// The block table is the host's too, and has room for every page in each row.
 /// The device gets just what the batch needs of it.
 static void selectPages(Emitter &b, CacheAccess &cache) {
   if (!cache.pages)
     return;
   Val batch = b.emit<memref::DimOp>(cache.spans, 0);
-  Val count = divideCeil(getGreatest(b, cache.spans, std::mem_fn(&Span::end)),
-                         cache.type.getPage());
+  Val count = divideCeil(
+      getGreatestOfSpans(cache.spans, b.emit<memref::DimOp>(cache.spans, 0),
+                         std::mem_fn(&Span::end)),
+      cache.type.getPage());
   Value rows = allocateBuffer(b, {kDynamic, kDynamic}, b.i32, {batch, count});
   b.repeat(batch, [&](Val row) {
     Val sequence = Span::load(cache.spans, row).sequence;
@@ -172,8 +165,9 @@ void GpuCacheKernels::attend(ImplicitLocOpBuilder &builder,
   caller.restoreInsertionPoint(builder.saveInsertionPoint());
   selectPages(caller, attention.cache);
   Value longest =
-      getGreatest(caller, attention.cache.spans,
-                  [](const Span &span) { return span.end - span.begin; });
+      getGreatestOfSpans(attention.cache.spans,
+                         caller.emit<memref::DimOp>(attention.cache.spans, 0),
+                         std::mem_fn(&Span::getCount));
   Spans spans(caller, std::exchange(attention.cache.spans, nullptr));
   SmallVector<Value *> operands = attention.getOperands();
   operands.append(spans.getOperands());

@@ -274,11 +274,8 @@ Val SequenceAttention::loadHead(Value tokens, Val key, Val head,
 
 Val SequenceAttention::loadPerLogit(Value buffer, Val query, Val head,
                                     Val key) const {
-  Val indices[] = {row, head, query, span.begin + key};
-  for (int64_t dim : llvm::seq(3))
-    if (cast<ShapedType>(buffer.getType()).getDimSize(dim) == 1)
-      indices[dim] = b.index(0);
-  return loadAt(buffer, indices);
+  return loadAt(buffer,
+                locateLogit(buffer, {row, head, query, span.begin + key}));
 }
 
 Val SequenceAttention::getProduct(Val query, Val head, Val key) const {

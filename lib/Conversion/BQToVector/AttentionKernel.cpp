@@ -108,12 +108,8 @@ static Val countPartitions(const AttentionProblem &problem, Val tasks,
   // tasks.
   constexpr int64_t kFewTasks = 4, kMinProducts = 1 << 19;
   Emitter &b = problem.b;
-  Val longest =
-      b.loop(b.index(0), problem.batch, 1, b.index(0),
-             [&](Val row, Emitter::Carried soFar) -> Emitter::Carried {
-               Span span = Span::load(problem.op.cache.spans, row);
-               return {max(soFar[0], span.end - span.begin)};
-             })[0];
+  Val longest = getGreatestOfSpans(problem.op.cache.spans, problem.batch,
+                                   std::mem_fn(&Span::getCount));
   auto split = [&](int64_t wanted, Val most) {
     return min(divideCeil(b.index(wanted), tasks), most);
   };

@@ -138,10 +138,8 @@ Val AttentionTask::getVisibility(Val logits) const {
 Val AttentionTask::loadPerLogit(Value buffer, Val row, Val key) const {
   auto type = cast<MemRefType>(buffer.getType());
   Row place = getRow(row);
-  SmallVector<Value> indices{sequenceInBatch, place.head, place.query, key};
-  for (unsigned dim : llvm::seq(3U))
-    if (type.getDimSize(dim) == 1)
-      indices[dim] = b.index(0);
+  auto indices = llvm::to_vector_of<Value>(
+      locateLogit(buffer, {sequenceInBatch, place.head, place.query, key}));
 
   auto vector = VectorType::get(lanes, type.getElementType());
   Val left = b.emit<memref::DimOp>(buffer, 3) - key;

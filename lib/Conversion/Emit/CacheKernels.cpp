@@ -43,6 +43,23 @@ SmallVector<Value *> Attention::getOperands() {
   return operands;
 }
 
+Val bq::getGreatestOfSpans(Value spans, Val count,
+                           function_ref<Val(const Span &)> measure) {
+  Emitter &b = count.getEmitter();
+  return b.loop(b.index(0), count, 1, b.index(0),
+                [&](Val row, Emitter::Carried soFar) -> Emitter::Carried {
+                  return {max(soFar[0], measure(Span::load(spans, row)))};
+                })[0];
+}
+
+SmallVector<Val> bq::locateLogit(Value buffer, ArrayRef<Val> place) {
+  SmallVector<Val> indices(place);
+  for (int64_t dim : llvm::seq(3))
+    if (cast<ShapedType>(buffer.getType()).getDimSize(dim) == 1)
+      indices[dim] = place[dim].getEmitter().index(0);
+  return indices;
+}
+
 Val bq::getTokenScale(StorageAttr storage, Val greatestMagnitude) {
   Val greatest = greatestMagnitude.as(greatestMagnitude.getEmitter().f32);
   return max(greatest.like(FLT_MIN),

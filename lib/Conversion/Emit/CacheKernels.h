@@ -22,6 +22,8 @@ struct Span {
   /// Reads a row of `CacheAccess::spans`.
   static Span load(Value spans, Val row);
 
+  Val getCount() const { return end - begin; }
+
   Val sequence, begin, end;
   /// Where the whole sequence ends.
   Val length;
@@ -99,6 +101,14 @@ public:
   virtual void load(ImplicitLocOpBuilder &builder, CacheTransfer transfer) = 0;
   virtual void attend(ImplicitLocOpBuilder &builder, Attention attention) = 0;
 };
+
+/// The greatest `measure` of the first `count` spans, or zero.
+Val getGreatestOfSpans(Value spans, Val count,
+                       function_ref<Val(const Span &)> measure);
+
+/// Where a mask or a bias has the entry of a sequence, a head, a query and a
+/// key.
+SmallVector<Val> locateLogit(Value buffer, ArrayRef<Val> place);
 
 /// The dynamic scale of a head, given its greatest `getMagnitudeBits`.
 Val getTokenScale(StorageAttr storage, Val greatestMagnitude);
