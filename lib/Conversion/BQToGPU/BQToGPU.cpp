@@ -18,7 +18,6 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Remarks.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::bq {
 #define GEN_PASS_DEF_BQTOGPUPASS
@@ -90,17 +89,14 @@ private:
   ImplicitLocOpBuilder getBuilder() {
     return {builder.getInsertionPoint()->getLoc(), builder};
   }
-  /// Kernels serve any number of rows.
-  Value withDynamicRows(Value buffer);
-  Value flatten(Value buffer);
   /// `rowSource` is a tensor with as many rows, for when that is dynamic.
   Value allocate(ShapedType type, Value rowSource = {});
 
   Value getPacked(TypedValue<QuantizedType> weights);
   Value decodeRows(TypedValue<QuantizedType> weights, Value indices,
                    ShapedType result);
-  Value multiply(Operation *op, Value input, TypedValue<QuantizedType> weights,
-                 Value experts);
+  Value multiply(Operation *op, Value activations,
+                 TypedValue<QuantizedType> weights, Value experts);
 
   Generator generator;
   GpuCacheKernels cacheKernels;
@@ -195,19 +191,6 @@ RankedTensorType GpuLowering::getByteType(QuantizedType type) {
       builder.getI8Type());
 }
 
-Value GpuLowering::withDynamicRows(Value buffer) {
-  auto type = cast<MemRefType>(buffer.getType());
-  auto shape = llvm::to_vector(type.getShape());
-  shape.front() = kDynamic;
-  return builder.createOrFold<memref::CastOp>(buffer.getLoc(),
-                                              type.clone(shape), buffer);
-}
-
-Value GpuLowering::flatten(Value buffer) {
-  return memref::CollapseShapeOp::create(
-      builder, buffer.getLoc(), buffer, ArrayRef<ReassociationIndices>{{0, 1}});
-}
-
 Value GpuLowering::allocate(ShapedType type, Value rowSource) {
   ImplicitLocOpBuilder b = getBuilder();
   SmallVector<Value> sizes;
@@ -242,7 +225,7 @@ Value GpuLowering::getPacked(TypedValue<QuantizedType> weights) {
   if (type.getPacked())
     return bytes;
   ImplicitLocOpBuilder caller = getBuilder();
-  Value rows = flatten(bytes);
+  Value rows = flattenMatrix(builder, bytes);
   Value packed = allocate(getByteType(type.withPacking(true)));
   generator.call(caller, Generator::getName("pack", type.getFormat()),
                  TypeAttr::get(type), {&rows, &packed}, [&](Emitter &b) {
@@ -288,9 +271,10 @@ Value GpuLowering::transcode(Operation *op, Value source,
                              const Transcoding &transcoding) {
   auto type = cast<QuantizedType>(op->getResult(0).getType());
   ImplicitLocOpBuilder caller = getBuilder();
-  Value bytes = allocate(getByteType(type)), target = flatten(bytes);
-  Value input =
-      isa<QuantizeOp>(op) ? toBuffer(source) : flatten(toBuffer(source));
+  Value bytes = allocate(getByteType(type)),
+        target = flattenMatrix(builder, bytes);
+  Value input = isa<QuantizeOp>(op) ? toBuffer(source)
+                                    : flattenMatrix(builder, toBuffer(source));
   generator.call(
       caller,
       Generator::getName(op->getName().stripDialect(), type.getFormat()),
@@ -315,14 +299,9 @@ static void remarkOnProduct(Generator &generator, Location location,
         << remark::add("uses f32 products") << remark::reason("{0}", reason);
 }
 
-Value GpuLowering::multiply(Operation *op, Value input,
+Value GpuLowering::multiply(Operation *op, Value activations,
                             TypedValue<QuantizedType> weights, Value experts) {
-  Precision precision =
-      getElementTypeOrSelf(input).isBF16() ? Precision::BF16 : Precision::F32;
-  if (auto rounding = input.getDefiningOp<RoundActivationsOp>()) {
-    input = rounding.getInput();
-    precision = rounding.getPrecision();
-  }
+  auto [input, precision] = absorbRounding(activations);
   Value results = allocate(cast<ShapedType>(op->getResult(0).getType()), input);
   Matmul matmul{weights.getType().withPacking(true),
                 precision,

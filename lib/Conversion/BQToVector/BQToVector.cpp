@@ -15,7 +15,6 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Remarks.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Support/DebugStringHelper.h"
 
 namespace mlir::bq {
@@ -55,15 +54,13 @@ private:
   Value lower(ExpertMatmulOp op) override {
     return lowerMatmul(op, op.getInput(), op.getWeights(), op.getExperts());
   }
-  Value lowerMatmul(Operation *op, Value input,
+  Value lowerMatmul(Operation *op, Value activations,
                     TypedValue<QuantizedType> weights, Value experts);
 
   const Product &getProduct(Location location, FormatAttr format,
                             Precision precision);
 
   Value getFlatBuffer(TypedValue<QuantizedType> weights);
-  /// Kernels serve any number of tokens.
-  Value withDynamicRows(Value buffer);
   /// `rowSource` is a tensor with as many rows, for when that is dynamic.
   Value allocate(Location location, Type tensorType, Value rowSource = {});
 
@@ -93,19 +90,8 @@ RankedTensorType VectorLowering::getByteType(QuantizedType type) {
 
 Value VectorLowering::getFlatBuffer(TypedValue<QuantizedType> weights) {
   Value buffer = toBuffer(getBytes(weights));
-  if (weights.getType().getPacked())
-    return buffer;
-  return memref::CollapseShapeOp::create(
-      builder, weights.getLoc(), buffer,
-      ArrayRef<ReassociationIndices>{{0, 1}});
-}
-
-Value VectorLowering::withDynamicRows(Value buffer) {
-  auto type = cast<MemRefType>(buffer.getType());
-  auto shape = llvm::to_vector(type.getShape());
-  shape.front() = ShapedType::kDynamic;
-  return builder.createOrFold<memref::CastOp>(buffer.getLoc(),
-                                              type.clone(shape), buffer);
+  return weights.getType().getPacked() ? buffer
+                                       : flattenMatrix(builder, buffer);
 }
 
 Value VectorLowering::allocate(Location location, Type tensorType,
@@ -114,10 +100,8 @@ Value VectorLowering::allocate(Location location, Type tensorType,
   SmallVector<Value> sizes;
   if (type.isDynamicDim(0))
     sizes.push_back(tensor::DimOp::create(builder, location, rowSource, 0));
-  return memref::AllocOp::create(
-      builder, location,
-      MemRefType::get(type.getShape(), type.getElementType()), sizes,
-      builder.getI64IntegerAttr(kCacheLine));
+  return memref::AllocOp::create(builder, location, getBufferType(type), sizes,
+                                 builder.getI64IntegerAttr(kCacheLine));
 }
 
 void VectorLowering::callKernel(Location location, const Twine &operation,
@@ -201,16 +185,11 @@ const Product &VectorLowering::getProduct(Location location, FormatAttr format,
   return *choice.product;
 }
 
-Value VectorLowering::lowerMatmul(Operation *op, Value input,
+Value VectorLowering::lowerMatmul(Operation *op, Value activations,
                                   TypedValue<QuantizedType> weights,
                                   Value experts) {
   Location location = op->getLoc();
-  Precision precision =
-      getElementTypeOrSelf(input).isBF16() ? Precision::BF16 : Precision::F32;
-  if (auto rounding = input.getDefiningOp<RoundActivationsOp>()) {
-    input = rounding.getInput();
-    precision = rounding.getPrecision();
-  }
+  auto [input, precision] = absorbRounding(activations);
   const Product &product =
       getProduct(location, weights.getType().getFormat(), precision);
 

@@ -9,8 +9,8 @@
 #include "BQToVector/Kernels.h"
 
 #include "BQToVector/Transpose.h"
+#include "Emit/Buffers.h"
 #include "Emit/Encoding.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -111,11 +111,6 @@ void bq::transcodeStrip(const Transcoding &transcoding, Value source,
   to.store(transcodeWords(transcoding, from.load()));
 }
 
-static Value flatten(Emitter &b, Value buffer) {
-  return memref::CollapseShapeOp::create(
-      b, buffer, ArrayRef<ReassociationIndices>{{0, 1}});
-}
-
 void bq::emitTranscode(const Kernel &kernel, const Transcoding &transcoding,
                        Emitter &b, ValueRange arguments) {
   int64_t total = cast<MemRefType>(arguments[1].getType()).getNumElements() /
@@ -132,7 +127,8 @@ void bq::emitTranscode(const Kernel &kernel, const Transcoding &transcoding,
   // The last strip steps back to end with the tensor. The last task takes the
   // remainder, so that the spans which this repeats are its own.
   int64_t tasks = std::max<int64_t>(total / perTask, 1);
-  Value source = flatten(b, arguments[0]), target = flatten(b, arguments[1]);
+  Value source = flattenMatrix(b, arguments[0]),
+        target = flattenMatrix(b, arguments[1]);
   kernel.parallel("task", b.index(tasks), [&](Val task) {
     Val begin = task * perTask;
     Val end = select(task < tasks - 1, begin + perTask, b.index(total));

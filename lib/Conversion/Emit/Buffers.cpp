@@ -30,6 +30,11 @@ Value bq::toTensor(OpBuilder &builder, Value buffer) {
       /*writable=*/!isa<ArenaViewOp>(buffer.getDefiningOp()));
 }
 
+Value bq::flattenMatrix(OpBuilder &builder, Value buffer) {
+  return memref::CollapseShapeOp::create(
+      builder, buffer.getLoc(), buffer, ArrayRef<ReassociationIndices>{{0, 1}});
+}
+
 Value bq::callRuntime(OpBuilder &builder, Location location,
                       SymbolTable &symbols, StringRef name,
                       ValueRange arguments, Type result) {

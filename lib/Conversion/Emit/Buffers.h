@@ -16,6 +16,9 @@ MemRefType getBufferType(Type tensorType);
 Value toBuffer(OpBuilder &builder, Value tensor);
 Value toTensor(OpBuilder &builder, Value buffer);
 
+/// Views a matrix as one run of elements.
+Value flattenMatrix(OpBuilder &builder, Value buffer);
+
 /// Calls a C function, declaring it if need be. It gets the address of each
 /// buffer's descriptor. Returns null if there is no `result`.
 Value callRuntime(OpBuilder &builder, Location location, SymbolTable &symbols,

@@ -16,6 +16,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -30,6 +31,21 @@ Value ByteLowering::getBytes(TypedValue<QuantizedType> value) {
   return UnrealizedConversionCastOp::create(builder, value.getLoc(),
                                             getByteType(value.getType()), value)
       .getResult(0);
+}
+
+Value ByteLowering::withDynamicRows(Value buffer) {
+  auto type = cast<MemRefType>(buffer.getType());
+  auto shape = llvm::to_vector(type.getShape());
+  shape.front() = ShapedType::kDynamic;
+  return builder.createOrFold<memref::CastOp>(buffer.getLoc(),
+                                              type.clone(shape), buffer);
+}
+
+std::pair<Value, Precision> ByteLowering::absorbRounding(Value input) {
+  if (auto rounding = input.getDefiningOp<RoundActivationsOp>())
+    return {rounding.getInput(), rounding.getPrecision()};
+  return {input, getElementTypeOrSelf(input).isBF16() ? Precision::BF16
+                                                      : Precision::F32};
 }
 
 Value ByteLowering::getArenaView(Operation *op, Type type, int64_t offset) {
@@ -144,9 +160,8 @@ void ByteLowering::requireSameRows(Value lhs, Value rhs, const Twine &message) {
   Location location = builder.getInsertionPoint()->getLoc();
   auto getRows = [&](Value tensor) {
     // Asking a rounding op would keep it alive.
-    if (auto rounding = tensor.getDefiningOp<RoundActivationsOp>())
-      tensor = rounding.getInput();
-    return builder.createOrFold<tensor::DimOp>(location, tensor, 0);
+    return builder.createOrFold<tensor::DimOp>(location,
+                                               absorbRounding(tensor).first, 0);
   };
   Value rows = getRows(lhs);
   cf::AssertOp::create(

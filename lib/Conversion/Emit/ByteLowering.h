@@ -42,6 +42,11 @@ protected:
 
   Value toBuffer(Value tensor) { return bq::toBuffer(builder, tensor); }
   Value toTensor(Value buffer) { return bq::toTensor(builder, buffer); }
+  /// Kernels serve any number of rows.
+  Value withDynamicRows(Value buffer);
+
+  /// What a matmul multiplies, once it has absorbed any op that rounds it.
+  static std::pair<Value, Precision> absorbRounding(Value input);
 
   /// Fails at run time unless two tensors have equally many rows.
   void requireSameRows(Value lhs, Value rhs, const Twine &message);
