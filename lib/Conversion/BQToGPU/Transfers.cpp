@@ -6,7 +6,6 @@
 #include "Emit/FileBlockReader.h"
 #include "Emit/Rounding.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 #include <map>
 #include <numeric>
@@ -338,11 +337,7 @@ static void storeRun(const GpuIsa &isa, const HeadPart &head) {
   for (int64_t first = 0; first < columns; first += elements) {
     Registers words =
         transcode(isa, quantizing, ArrayRef(bits).slice(first, elements));
-    blocks.push_back(std::make_unique<FileBlockReader>(
-        facts, b.index(0), /*unitBytes=*/4, std::ssize(words),
-        [words](Val word) {
-          return words[*getConstantIntValue(Value(word))];
-        }));
+    blocks.push_back(std::make_unique<FileBlockReader>(facts, words));
   }
 
   int64_t steps = columns / kStepColumns,

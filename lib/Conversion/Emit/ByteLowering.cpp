@@ -132,9 +132,7 @@ Value ByteLowering::lower(FakeQuantizeOp op) {
         Val x = emitExtract(op.getInput(), row, column) / scale;
         SmallVector<Val> words =
             transcodeWords(Transcoding::getQuantizing(format), x.as(b.i32));
-        FileBlockReader reader(
-            facts, b.index(0), /*unitBytes=*/4, int64_t(words.size()),
-            [&](Val word) { return words[*getConstantIntValue(Value(word))]; });
+        FileBlockReader reader(facts, words);
         return reader.emit(format.getValue(), {}) * scale;
       });
 }

@@ -7,6 +7,13 @@
 using namespace mlir;
 using namespace mlir::bq;
 
+FileBlockReader::FileBlockReader(const FormatFacts &facts,
+                                 const SmallVector<Val> &words)
+    : FileBlockReader(facts, words.front().getEmitter().index(0),
+                      /*unitBytes=*/4, std::ssize(words), [words](Val word) {
+                        return words[*getConstantIntValue(Value(word))];
+                      }) {}
+
 /// How far into a unit the field may start.
 int64_t FileBlockReader::getLatestShift(ExprAttr field, Val shift) const {
   if (std::optional<int64_t> known = getConstantIntValue(Value(shift)))

@@ -17,6 +17,8 @@ public:
       : ExprEmitter(firstByte.getEmitter(), facts), firstByte(firstByte),
         unitBits(unitBytes * 8), unitCount(unitCount),
         loadUnit(std::move(loadUnit)) {}
+  /// Reads known elements of a block that is held in i32s.
+  FileBlockReader(const FormatFacts &facts, const SmallVector<Val> &words);
 
 private:
   Val readField(ExprAttr field, Element element) override;
