@@ -10,7 +10,7 @@
 #ifndef BQ_LIB_CONVERSION_BQTOGPU_ATTENTIONTILE_H
 #define BQ_LIB_CONVERSION_BQTOGPU_ATTENTIONTILE_H
 
-#include "BQToGPU/Transfers.h"
+#include "BQToGPU/Caches.h"
 
 namespace mlir::bq {
 

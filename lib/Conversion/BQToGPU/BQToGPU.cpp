@@ -3,6 +3,7 @@
 #include "BQToGPU/AttentionTile.h"
 #include "BQToGPU/Matmul.h"
 #include "BQToGPU/Product.h"
+#include "BQToGPU/Transfers.h"
 #include "Emit/ByteLowering.h"
 #include "Emit/Elementwise.h"
 #include "Emit/FileBlockReader.h"

@@ -1,6 +1,7 @@
 bq_add_library(BQToGPU
   AttentionTile.cpp
   BQToGPU.cpp
+  Caches.cpp
   FloatAttention.cpp
   Generator.cpp
   GpuIsa.cpp

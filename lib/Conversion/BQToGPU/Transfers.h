@@ -4,7 +4,6 @@
 #define BQ_LIB_CONVERSION_BQTOGPU_TRANSFERS_H
 
 #include "BQToGPU/Generator.h"
-#include "Emit/CacheKernels.h"
 #include "bq/Dialect/BQ/IR/Transcoding.h"
 
 namespace mlir::bq {
@@ -20,62 +19,14 @@ void emitPack(Generator &generator, Emitter &b, QuantizedType type, Value rows,
 /// `source` is a matrix of f32s, or bytes.
 void emitTranscode(Generator &generator, Emitter &b, QuantizedType type,
                    const Transcoding &transcoding, Value source, Value target);
-/// The spans of a batch, as kernels get them. The first is in their arguments,
-/// so a single sequence needs no copy to the device.
-struct Spans {
-  /// `spans` is the host's buffer.
-  Spans(Emitter &b, Value spans);
-  SmallVector<Value *> getOperands();
-  Span get(Val row) const;
 
-  std::array<Value, Span::kFields> first;
-  Value others;
-};
-
-void emitCacheStore(Generator &generator, Emitter &b,
-                    const CacheTransfer &transfer, const Spans &spans);
-void emitCacheLoad(Generator &generator, Emitter &b,
-                   const CacheTransfer &transfer, const Spans &spans);
-
-/// The keys or the values in a cache's panels. They are packed weights of 16
-/// rows, followed by any dynamic scales.
-struct CacheSide {
-  int64_t getEnd() const {
-    return scales + storage.getScaled() * kPanelRows * 4;
-  }
-
-  /// Like `OctetLayout::fetch` for one step, with the tokens' scales.
-  Registers fetch(Bytes panel, Val token, int64_t tokens, Val step,
-                  Val quarter) const;
-  int64_t countWords(int64_t tokens) const {
-    return layout.countWords(tokens) + storage.getScaled() * tokens;
-  }
-  /// The octets of four tokens, for a product.
-  SmallVector<Registers, kThreadRows>
-  decode(const GpuIsa &isa, ArrayRef<Val> words, Val quarter) const;
-  /// Loads an octet of one token, and decodes it bit for bit.
-  Registers decodeToken(const GpuIsa &isa, Bytes panel, Val token, Val step,
-                        Val quarter) const;
-
-  StorageAttr storage;
-  const OctetLayout &layout;
-  int64_t steps;
-  /// Offsets in a panel.
-  int64_t codes, scales;
-};
-
-struct CachePanels {
-  CachePanels(Generator &generator, CacheType type);
-
-  int64_t getBytes() const {
-    return int64_t(llvm::alignTo(values.getEnd(), 64));
-  }
-  /// A paged cache's table has a row for each `row` of the batch.
-  Bytes locate(const CacheAccess &cache, Val row, const Span &span, Val head,
-               Val panel) const;
-
-  CacheSide keys, values;
-};
+/// Writes a row's part of a header or a step. `getSource` evaluates a slot's
+/// source at a column of the step.
+void storeSlots(const PackedLayout &layout, bool inHeader, Bytes place, Val row,
+                function_ref<Val(const Slot &, int64_t)> getSource);
+/// `transcodeWords`, with the target's own conversions.
+Registers transcodeOnGpu(const GpuIsa &isa, const Transcoding &transcoding,
+                         ArrayRef<Val> source);
 
 } // namespace mlir::bq
 
