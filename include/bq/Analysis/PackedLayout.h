@@ -1,4 +1,5 @@
-//===- PackedLayout.h - How the CPU kernels store weights -------*- C++ -*-===//
+//===- PackedLayout.h - How kernels store weights ---------------*- C++ -*-===//
+//
 //
 // Packed weights are panels of 16 rows, one row to a 32-bit lane, so a product
 // needs no horizontal sum. A panel is one sequential stream of blocks. A block

@@ -3,7 +3,6 @@
 #include "BQToVector/KernelLibrary.h"
 
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

@@ -3,7 +3,6 @@
 #include "BQToVector/Kernels.h"
 
 #include "bq/Dialect/BQ/IR/BQOps.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"

@@ -10,7 +10,6 @@
 #include "BQToVector/Transpose.h"
 #include "Emit/FileBlockReader.h"
 #include "bq/Analysis/BitMap.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 

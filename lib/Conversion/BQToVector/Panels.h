@@ -19,7 +19,6 @@ struct StepIndex {
 
 /// Where a strip of a panel keeps one step, and its block's header.
 struct StepAddress {
-
   StepAddress(const PackedLayout &layout, Address panel, Val rowInPanel,
               StepIndex step);
 

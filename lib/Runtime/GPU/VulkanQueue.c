@@ -126,7 +126,7 @@ static BQRTStatus startCommand(Queue *queue) {
   return BQRT_OK;
 }
 
-static BQRTStatus endCommand(Queue *queue) {
+static void endCommand(Queue *queue) {
   VkPipelineStageFlags stages =
       VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
   VkAccessFlags writes =
@@ -139,7 +139,6 @@ static BQRTStatus endCommand(Queue *queue) {
   vk.CmdPipelineBarrier(queue->commands, stages,
                         stages | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0,
                         NULL, 0, NULL);
-  return BQRT_OK;
 }
 
 BQRTStatus finishQueue(Queue *queue) {
@@ -196,7 +195,8 @@ BQRTStatus launchKernel(Queue *queue, const Launch *launch) {
     vk.CmdDispatch(queue->commands, (uint32_t)(left < most ? left : most), 1,
                    1);
   }
-  return endCommand(queue);
+  endCommand(queue);
+  return BQRT_OK;
 }
 
 /// Takes up to `bytes` of the staging buffer, and starts a command.
@@ -220,7 +220,7 @@ BQRTStatus writeToDevice(Queue *queue, Address target, const void *source,
            copy.size);
     VkBuffer buffer = findBuffer(target + done, &copy.dstOffset);
     vk.CmdCopyBuffer(queue->commands, queue->staging.buffer, buffer, 1, &copy);
-    TRY(endCommand(queue));
+    endCommand(queue);
   }
   return BQRT_OK;
 }
@@ -232,7 +232,7 @@ BQRTStatus readFromDevice(Queue *queue, void *target, Address source,
     TRY(stage(queue, bytes - done, &copy.dstOffset, &copy.size));
     VkBuffer buffer = findBuffer(source + done, &copy.srcOffset);
     vk.CmdCopyBuffer(queue->commands, buffer, queue->staging.buffer, 1, &copy);
-    TRY(endCommand(queue));
+    endCommand(queue);
     TRY(finishQueue(queue));
     memcpy((char *)target + done, queue->staged + copy.dstOffset, copy.size);
   }
@@ -250,7 +250,8 @@ BQRTStatus copyRows(Queue *queue, Rows target, Rows source, size_t bytes,
     copy.srcOffset += source.pitch;
     copy.dstOffset += target.pitch;
   }
-  return endCommand(queue);
+  endCommand(queue);
+  return BQRT_OK;
 }
 
 BQRTStatus zeroBytes(Queue *queue, Address target, size_t bytes) {
@@ -258,5 +259,6 @@ BQRTStatus zeroBytes(Queue *queue, Address target, size_t bytes) {
   VkDeviceSize offset;
   VkBuffer buffer = findBuffer(target, &offset);
   vk.CmdFillBuffer(queue->commands, buffer, offset, bytes, 0);
-  return endCommand(queue);
+  endCommand(queue);
+  return BQRT_OK;
 }
