@@ -158,7 +158,6 @@ static void commit(void) {
 /// If the device itself has failed, so will these, and nothing can be done.
 static void rollBack(void) {
   Gpu *gpu = getGpu();
-  dropMirrors(gpu);
   if (!gpu->hasEntered || gpu->isRecording)
     return;
   char cause[1024];
@@ -181,6 +180,7 @@ static void end(void) {
   Gpu *gpu = getGpu();
   if (gpu->hasEntered)
     leaveQueue(gpu->queue);
+  dropMirrors(gpu);
   releaseAllScratch(&gpu->scratch);
   gpu->hasEntered = gpu->isWatching = false;
   gpu->inputs.count = gpu->results.count = gpu->saved.count = gpu->journalRoom =

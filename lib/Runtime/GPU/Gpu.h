@@ -45,7 +45,7 @@ typedef struct SavedPanels {
   size_t bytes, heads;
 } SavedPanels;
 
-enum { kUploads = 64 };
+enum { kUploads = 64, kReplacedMirrors = 16 };
 
 struct Gpu {
   /// -1 until there is one.
@@ -70,6 +70,10 @@ struct Gpu {
   /// The caller's arrays that kernels have a copy of.
   LIST(Copy) inputs, results;
   LIST(Mirror) mirrors;
+  /// A ring of the latest mirrors that longer ones have replaced. An op with
+  /// several views of one buffer still reads them.
+  char *replaced[kReplacedMirrors];
+  size_t replacedCount;
   LIST(SavedPanels) saved;
   Address journal;
   size_t journalRoom;

@@ -117,22 +117,36 @@ static void dropMirror(Gpu *gpu, size_t index) {
   *mirror = gpu->mirrors.items[--gpu->mirrors.count];
 }
 
-static void flushMirror(Gpu *gpu, size_t index) {
-  const Mirror *mirror = &gpu->mirrors.items[index];
+static void writeBack(Gpu *gpu, const Mirror *mirror) {
   Copy copy = mirror->copy;
   if (mirror->original && memcmp(mirror->original, copy.host, copy.bytes))
     check(writeToDevice(gpu->queue, copy.device, copy.host, copy.bytes));
+}
+
+static void replaceMirror(Gpu *gpu, size_t index) {
+  Mirror *mirror = &gpu->mirrors.items[index];
+  writeBack(gpu, mirror);
+  char **slot = &gpu->replaced[gpu->replacedCount++ % kReplacedMirrors];
+  char *oldest = *slot;
+  *slot = mirror->copy.host;
+  mirror->copy.host = oldest;
   dropMirror(gpu, index);
 }
 
 void flushMirrors(Gpu *gpu) {
-  while (gpu->mirrors.count > 0)
-    flushMirror(gpu, 0);
+  while (gpu->mirrors.count > 0) {
+    writeBack(gpu, &gpu->mirrors.items[0]);
+    dropMirror(gpu, 0);
+  }
 }
 
 void dropMirrors(Gpu *gpu) {
   while (gpu->mirrors.count > 0)
     dropMirror(gpu, 0);
+  for (size_t index = 0; index < kReplacedMirrors; ++index) {
+    free(gpu->replaced[index]);
+    gpu->replaced[index] = NULL;
+  }
 }
 
 static bool covers(Copy copy, Address address, size_t bytes) {
@@ -145,7 +159,7 @@ static Mirror *getMirror(Gpu *gpu, Address address, size_t bytes) {
     if (covers(copy, address, bytes))
       return &gpu->mirrors.items[index];
     if (copy.device < address + bytes && address < copy.device + copy.bytes)
-      flushMirror(gpu, index);
+      replaceMirror(gpu, index);
   }
   refuseWhileRecording(gpu, "reads a tensor on the host");
   RESERVE(gpu->mirrors);
