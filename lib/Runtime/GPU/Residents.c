@@ -127,10 +127,16 @@ Address bqrt_gpu_resident(int64_t index, const void *data) {
     return gpu->weights->places[index].address;
   if (!gpu->residents[index] && resident.bytes > 0) {
     refuseWhileRecording(gpu, "has not run before");
-    check(allocateOnDevice(gpu->device, (size_t)resident.bytes,
-                           &gpu->residents[index]));
-    check(writeToDevice(gpu->queue, gpu->residents[index], data,
-                        (size_t)resident.bytes));
+    Address address;
+    check(allocateOnDevice(gpu->device, (size_t)resident.bytes, &address));
+    BQRTStatus status =
+        writeToDevice(gpu->queue, address, data, (size_t)resident.bytes);
+    if (status != BQRT_OK) {
+      finishQueue(gpu->queue);
+      freeOnDevice(gpu->device, address);
+    }
+    check(status);
+    gpu->residents[index] = address;
   }
   return gpu->residents[index];
 }
