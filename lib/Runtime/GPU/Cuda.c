@@ -116,8 +116,9 @@ static BQRTStatus require(int result, const char *action) {
 
 static BQRTStatus checkCapability(int device) {
   int major, minor;
-  TRY(require(cu.DeviceGetAttribute(&major, kAttributeMajor, device) |
-                  cu.DeviceGetAttribute(&minor, kAttributeMinor, device),
+  TRY(require(cu.DeviceGetAttribute(&major, kAttributeMajor, device),
+              "describe the device"));
+  TRY(require(cu.DeviceGetAttribute(&minor, kAttributeMinor, device),
               "describe the device"));
   int found = major * 10 + minor, needed = (int)bqrt_gpu_program.capability;
   if (found == needed || (found > needed && needed != kHopper))
