@@ -290,14 +290,18 @@ LogicalResult Outliner::run() {
   Region &body = launch.getBody();
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(body, captured);
+  for (Value value : captured)
+    if (!isa<MemRefType>(value.getType()) &&
+        !value.getType().isIntOrIndexOrFloat() &&
+        !matchPattern(value, m_Constant())) {
+      kernel.erase();
+      return launch.emitError("a GPU kernel cannot use a ") << value.getType();
+    }
   for (Value value : captured) {
     if (isa<MemRefType>(value.getType()))
       buffers[value] = passBuffer(value);
-    else if (value.getType().isIntOrIndexOrFloat() ||
-             matchPattern(value, m_Constant()))
-      replaceAllUsesInRegionWith(value, pass(value), body);
     else
-      return launch.emitError("a GPU kernel cannot use a ") << value.getType();
+      replaceAllUsesInRegionWith(value, pass(value), body);
   }
   launch.getBlockIds().x.replaceAllUsesWith(
       gpu::BlockIdOp::create(b, gpu::Dimension::x));
