@@ -3,6 +3,7 @@
 #include "BQToGPU/AttentionTile.h"
 #include "BQToGPU/Matmul.h"
 #include "BQToGPU/Product.h"
+#include "BQToGPU/Transfers.h"
 #include "Emit/ByteLowering.h"
 #include "Emit/Elementwise.h"
 #include "Emit/FileBlockReader.h"
@@ -18,7 +19,6 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Remarks.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::bq {
 #define GEN_PASS_DEF_BQTOGPUPASS
@@ -90,17 +90,14 @@ private:
   ImplicitLocOpBuilder getBuilder() {
     return {builder.getInsertionPoint()->getLoc(), builder};
   }
-  /// Kernels serve any number of rows.
-  Value withDynamicRows(Value buffer);
-  Value flatten(Value buffer);
   /// `rowSource` is a tensor with as many rows, for when that is dynamic.
   Value allocate(ShapedType type, Value rowSource = {});
 
   Value getPacked(TypedValue<QuantizedType> weights);
   Value decodeRows(TypedValue<QuantizedType> weights, Value indices,
                    ShapedType result);
-  Value multiply(Operation *op, Value input, TypedValue<QuantizedType> weights,
-                 Value experts);
+  Value multiply(Operation *op, Value activations,
+                 TypedValue<QuantizedType> weights, Value experts);
 
   Generator generator;
   GpuCacheKernels cacheKernels;
@@ -126,23 +123,16 @@ struct BQToGPU : bq::impl::BQToGPUPassBase<BQToGPU> {
 // Caches
 //===----------------------------------------------------------------------===//
 
-/// The greatest of `measure` over the spans, which are the host's.
-static Val getGreatest(Emitter &b, Value spans,
-                       function_ref<Val(const Span &)> measure) {
-  return b.loop(b.index(0), b.emit<memref::DimOp>(spans, 0), 1, b.index(0),
-                [&](Val row, const Registers &soFar) -> Registers {
-                  return {max(soFar[0], measure(Span::load(spans, row)))};
-                })[0];
-}
-
 /// The block table is the host's too, and has room for every page in each row.
 /// The device gets just what the batch needs of it.
 static void selectPages(Emitter &b, CacheAccess &cache) {
   if (!cache.pages)
     return;
   Val batch = b.emit<memref::DimOp>(cache.spans, 0);
-  Val count = divideCeil(getGreatest(b, cache.spans, std::mem_fn(&Span::end)),
-                         cache.type.getPage());
+  Val count = divideCeil(
+      getGreatestOfSpans(cache.spans, b.emit<memref::DimOp>(cache.spans, 0),
+                         std::mem_fn(&Span::end)),
+      cache.type.getPage());
   Value rows = allocateBuffer(b, {kDynamic, kDynamic}, b.i32, {batch, count});
   b.repeat(batch, [&](Val row) {
     Val sequence = Span::load(cache.spans, row).sequence;
@@ -172,8 +162,9 @@ void GpuCacheKernels::attend(ImplicitLocOpBuilder &builder,
   caller.restoreInsertionPoint(builder.saveInsertionPoint());
   selectPages(caller, attention.cache);
   Value longest =
-      getGreatest(caller, attention.cache.spans,
-                  [](const Span &span) { return span.end - span.begin; });
+      getGreatestOfSpans(attention.cache.spans,
+                         caller.emit<memref::DimOp>(attention.cache.spans, 0),
+                         std::mem_fn(&Span::getCount));
   Spans spans(caller, std::exchange(attention.cache.spans, nullptr));
   SmallVector<Value *> operands = attention.getOperands();
   operands.append(spans.getOperands());
@@ -199,19 +190,6 @@ RankedTensorType GpuLowering::getByteType(QuantizedType type) {
   return RankedTensorType::get(
       generator.getLayout(type.getFormat()).packed.getTotalBytes(type),
       builder.getI8Type());
-}
-
-Value GpuLowering::withDynamicRows(Value buffer) {
-  auto type = cast<MemRefType>(buffer.getType());
-  auto shape = llvm::to_vector(type.getShape());
-  shape.front() = kDynamic;
-  return builder.createOrFold<memref::CastOp>(buffer.getLoc(),
-                                              type.clone(shape), buffer);
-}
-
-Value GpuLowering::flatten(Value buffer) {
-  return memref::CollapseShapeOp::create(
-      builder, buffer.getLoc(), buffer, ArrayRef<ReassociationIndices>{{0, 1}});
 }
 
 Value GpuLowering::allocate(ShapedType type, Value rowSource) {
@@ -248,7 +226,7 @@ Value GpuLowering::getPacked(TypedValue<QuantizedType> weights) {
   if (type.getPacked())
     return bytes;
   ImplicitLocOpBuilder caller = getBuilder();
-  Value rows = flatten(bytes);
+  Value rows = flattenMatrix(builder, bytes);
   Value packed = allocate(getByteType(type.withPacking(true)));
   generator.call(caller, Generator::getName("pack", type.getFormat()),
                  TypeAttr::get(type), {&rows, &packed}, [&](Emitter &b) {
@@ -270,11 +248,8 @@ Value GpuLowering::decodeRows(TypedValue<QuantizedType> weights, Value indices,
                              indices ? indices : bytes, 0),
         type.getColumns(),
         [&](Emitter &b, Val row, Val column) {
-          if (indices) {
-            row = emitExtractIndex(indices, row);
-            row =
-                select(isBelow(row, b.index(type.getRows())), row, b.index(0));
-          }
+          if (indices)
+            row = keepBelow(emitExtractIndex(indices, row), type.getRows());
           return decodeElement(
               type.getFormat(), type.getRowBytes(), column,
               [&](Val byte) { return emitExtract(bytes, row, byte); });
@@ -297,9 +272,10 @@ Value GpuLowering::transcode(Operation *op, Value source,
                              const Transcoding &transcoding) {
   auto type = cast<QuantizedType>(op->getResult(0).getType());
   ImplicitLocOpBuilder caller = getBuilder();
-  Value bytes = allocate(getByteType(type)), target = flatten(bytes);
-  Value input =
-      isa<QuantizeOp>(op) ? toBuffer(source) : flatten(toBuffer(source));
+  Value bytes = allocate(getByteType(type)),
+        target = flattenMatrix(builder, bytes);
+  Value input = isa<QuantizeOp>(op) ? toBuffer(source)
+                                    : flattenMatrix(builder, toBuffer(source));
   generator.call(
       caller,
       Generator::getName(op->getName().stripDialect(), type.getFormat()),
@@ -324,14 +300,9 @@ static void remarkOnProduct(Generator &generator, Location location,
         << remark::add("uses f32 products") << remark::reason("{0}", reason);
 }
 
-Value GpuLowering::multiply(Operation *op, Value input,
+Value GpuLowering::multiply(Operation *op, Value activations,
                             TypedValue<QuantizedType> weights, Value experts) {
-  Precision precision =
-      getElementTypeOrSelf(input).isBF16() ? Precision::BF16 : Precision::F32;
-  if (auto rounding = input.getDefiningOp<RoundActivationsOp>()) {
-    input = rounding.getInput();
-    precision = rounding.getPrecision();
-  }
+  auto [input, precision] = absorbRounding(activations);
   Value results = allocate(cast<ShapedType>(op->getResult(0).getType()), input);
   Matmul matmul{weights.getType().withPacking(true),
                 precision,

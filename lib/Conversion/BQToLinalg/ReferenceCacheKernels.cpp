@@ -4,6 +4,7 @@
 
 #include "Emit/Encoding.h"
 #include "Emit/FileBlockReader.h"
+#include "Emit/Indexing.h"
 #include "Emit/Numbers.h"
 #include "Emit/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,17 +16,6 @@
 
 using namespace mlir;
 using namespace mlir::bq;
-
-/// Reads `buffer` with the emitter of the first index.
-static Val loadAt(Value buffer, ArrayRef<Val> indices) {
-  return indices.front().getEmitter().emit<memref::LoadOp>(
-      buffer, llvm::to_vector_of<Value>(indices));
-}
-
-static void storeAt(Val value, Value buffer, ArrayRef<Val> indices) {
-  memref::StoreOp::create(value.getEmitter(), value, buffer,
-                          llvm::to_vector_of<Value>(indices));
-}
 
 /// Gives `combine` of `initial` and each `term` below `count`, in order.
 static Val fold(Val count, Val initial, function_ref<Val(Val, Val)> combine,
@@ -284,11 +274,8 @@ Val SequenceAttention::loadHead(Value tokens, Val key, Val head,
 
 Val SequenceAttention::loadPerLogit(Value buffer, Val query, Val head,
                                     Val key) const {
-  Val indices[] = {row, head, query, span.begin + key};
-  for (int64_t dim : llvm::seq(3))
-    if (cast<ShapedType>(buffer.getType()).getDimSize(dim) == 1)
-      indices[dim] = b.index(0);
-  return loadAt(buffer, indices);
+  return loadAt(buffer,
+                locateLogit(buffer, {row, head, query, span.begin + key}));
 }
 
 Val SequenceAttention::getProduct(Val query, Val head, Val key) const {

@@ -6,6 +6,7 @@
 #include "Emit/Elementwise.h"
 #include "Emit/Encoding.h"
 #include "Emit/FileBlockReader.h"
+#include "Emit/Indexing.h"
 #include "Emit/Interleave.h"
 #include "Emit/Numbers.h"
 #include "Emit/Rounding.h"
@@ -15,6 +16,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -29,6 +31,21 @@ Value ByteLowering::getBytes(TypedValue<QuantizedType> value) {
   return UnrealizedConversionCastOp::create(builder, value.getLoc(),
                                             getByteType(value.getType()), value)
       .getResult(0);
+}
+
+Value ByteLowering::withDynamicRows(Value buffer) {
+  auto type = cast<MemRefType>(buffer.getType());
+  auto shape = llvm::to_vector(type.getShape());
+  shape.front() = ShapedType::kDynamic;
+  return builder.createOrFold<memref::CastOp>(buffer.getLoc(),
+                                              type.clone(shape), buffer);
+}
+
+std::pair<Value, Precision> ByteLowering::absorbRounding(Value input) {
+  if (auto rounding = input.getDefiningOp<RoundActivationsOp>())
+    return {rounding.getInput(), rounding.getPrecision()};
+  return {input, getElementTypeOrSelf(input).isBF16() ? Precision::BF16
+                                                      : Precision::F32};
 }
 
 Value ByteLowering::getArenaView(Operation *op, Type type, int64_t offset) {
@@ -115,9 +132,7 @@ Value ByteLowering::lower(FakeQuantizeOp op) {
         Val x = emitExtract(op.getInput(), row, column) / scale;
         SmallVector<Val> words =
             transcodeWords(Transcoding::getQuantizing(format), x.as(b.i32));
-        FileBlockReader reader(
-            facts, b.index(0), /*unitBytes=*/4, int64_t(words.size()),
-            [&](Val word) { return words[*getConstantIntValue(Value(word))]; });
+        FileBlockReader reader(facts, words);
         return reader.emit(format.getValue(), {}) * scale;
       });
 }
@@ -143,9 +158,8 @@ void ByteLowering::requireSameRows(Value lhs, Value rhs, const Twine &message) {
   Location location = builder.getInsertionPoint()->getLoc();
   auto getRows = [&](Value tensor) {
     // Asking a rounding op would keep it alive.
-    if (auto rounding = tensor.getDefiningOp<RoundActivationsOp>())
-      tensor = rounding.getInput();
-    return builder.createOrFold<tensor::DimOp>(location, tensor, 0);
+    return builder.createOrFold<tensor::DimOp>(location,
+                                               absorbRounding(tensor).first, 0);
   };
   Value rows = getRows(lhs);
   cf::AssertOp::create(
@@ -167,10 +181,7 @@ void ByteLowering::requireIndicesBelow(Value indices, int64_t limit,
   auto scope = scf::ExecuteRegionOp::create(builder, location, TypeRange());
   Emitter b(location, &scope.getRegion().emplaceBlock());
   b.repeat(b.emit<tensor::DimOp>(indices, 0), [&](Val position) {
-    // A negative index is huge when read as unsigned.
-    Val inRange = b.emit<arith::CmpIOp>(arith::CmpIPredicate::ult,
-                                        emitExtractIndex(indices, position),
-                                        b.index(limit));
+    Val inRange = isBelow(emitExtractIndex(indices, position), b.index(limit));
     cf::AssertOp::create(b, inRange, b.getStringAttr(message));
   });
   scf::YieldOp::create(b);

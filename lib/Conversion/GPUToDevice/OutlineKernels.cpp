@@ -121,10 +121,7 @@ static gpu::GPUFuncOp createKernel(gpu::LaunchOp launch) {
 
 Outliner::Outliner(Device &device, gpu::LaunchOp launch)
     : device(device), launch(launch), kernel(createKernel(launch)),
-      host(launch.getLoc(), launch->getBlock()),
-      b(launch.getLoc(), &kernel.front()) {
-  host.setInsertionPoint(launch);
-}
+      host(launch), b(launch.getLoc(), &kernel.front()) {}
 
 //===----------------------------------------------------------------------===//
 // Arguments
@@ -293,14 +290,18 @@ LogicalResult Outliner::run() {
   Region &body = launch.getBody();
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(body, captured);
+  for (Value value : captured)
+    if (!isa<MemRefType>(value.getType()) &&
+        !value.getType().isIntOrIndexOrFloat() &&
+        !matchPattern(value, m_Constant())) {
+      kernel.erase();
+      return launch.emitError("a GPU kernel cannot use a ") << value.getType();
+    }
   for (Value value : captured) {
     if (isa<MemRefType>(value.getType()))
       buffers[value] = passBuffer(value);
-    else if (value.getType().isIntOrIndexOrFloat() ||
-             matchPattern(value, m_Constant()))
-      replaceAllUsesInRegionWith(value, pass(value), body);
     else
-      return launch.emitError("a GPU kernel cannot use a ") << value.getType();
+      replaceAllUsesInRegionWith(value, pass(value), body);
   }
   launch.getBlockIds().x.replaceAllUsesWith(
       gpu::BlockIdOp::create(b, gpu::Dimension::x));
