@@ -1,4 +1,5 @@
 bq_add_library(BQImport
+  Binding.cpp
   Checkpoint.cpp
   Config.cpp
   ConfigPlaces.cpp
@@ -16,6 +17,7 @@ bq_add_library(BQImport
   Model/ModelConfig.cpp
   Model/ModelTensors.cpp
   Model/Rope.cpp
+  NameRules.cpp
   Recipe.cpp
   SafetensorsWeights.cpp
   ScaleTensors.cpp

@@ -4,10 +4,7 @@
 #define BQ_LIB_IMPORT_CONFIG_H
 
 #include "mlir/Support/LLVM.h"
-#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/JSON.h"
-
-#include <functional>
 
 namespace mlir::bq {
 
@@ -60,23 +57,6 @@ private:
 
   ConfigFile *file;
   const llvm::json::Object *object;
-};
-
-/// Maps the names of modules to numbers, by the patterns that configs use. A
-/// whole name goes first, and then the earliest pattern.
-class NameRules {
-public:
-  /// Takes a name, a shell wildcard, or `re:` and a Python regular expression
-  /// that matches from the start. Returns false if it cannot be understood.
-  bool add(StringRef pattern, size_t number);
-  /// Matches the names that have `segments` between dots or at an end.
-  void addSegments(StringRef segments, size_t number);
-
-  std::optional<size_t> find(StringRef name) const;
-
-private:
-  llvm::StringMap<size_t> names, segmentRuns;
-  std::vector<std::pair<std::function<bool(StringRef)>, size_t>> patterns;
 };
 
 } // namespace mlir::bq

@@ -9,6 +9,7 @@
 #define BQ_LIB_IMPORT_CONVENTIONS_H
 
 #include "Config.h"
+#include "NameRules.h"
 
 namespace mlir::bq {
 
