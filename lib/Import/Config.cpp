@@ -11,6 +11,10 @@ using namespace mlir;
 using namespace mlir::bq;
 namespace json = llvm::json;
 
+llvm::Error ConfigFile::getError() const {
+  return fault.empty() ? llvm::Error::success() : makeFileError(path, fault);
+}
+
 const json::Value *Section::find(Keys keys) const {
   for (StringRef key : keys)
     if (const json::Value *value = object ? object->get(key) : nullptr)

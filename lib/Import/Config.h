@@ -11,6 +11,9 @@ namespace mlir::bq {
 /// A config file keeps the first fault that its readers meet, and gives them
 /// defaults, so that they need no check after each key.
 struct ConfigFile {
+  /// The fault, if there is one, after the path.
+  llvm::Error getError() const;
+
   std::string path;
   std::string fault;
 };

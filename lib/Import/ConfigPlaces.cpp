@@ -2,7 +2,6 @@
 
 #include "Conventions.h"
 
-#include "bq/Checkpoint/Errors.h"
 #include "bq/Checkpoint/Json.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -58,11 +57,6 @@ static std::string findMethod(Section config, StringRef otherwise) {
   return otherwise.str();
 }
 
-static llvm::Error takeFault(const ConfigFile &file) {
-  return file.fault.empty() ? llvm::Error::success()
-                            : makeFileError(file.path, file.fault);
-}
-
 static llvm::Error readPlace(StringRef folder, const Place &place,
                              std::list<Settings> &found, Quantization &result) {
   SmallString<128> path = folder;
@@ -83,7 +77,7 @@ static llvm::Error readPlace(StringRef folder, const Place &place,
   if (config)
     found.push_back(
         {file, *config.getObject(), findMethod(config, place.method)});
-  return takeFault(file);
+  return file.getError();
 }
 
 /// A side file may be left from another quantization, so the model's own config
@@ -116,7 +110,7 @@ llvm::Expected<Quantization> Quantization::read(StringRef folder) {
   result.method = settings.method;
   result.path = settings.file.path;
   result.readConvention({settings.file, &settings.object});
-  if (llvm::Error error = takeFault(settings.file))
+  if (llvm::Error error = settings.file.getError())
     return error;
   return result;
 }

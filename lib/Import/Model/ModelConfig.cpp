@@ -238,8 +238,7 @@ static llvm::Error apply(const std::string &path, const json::Object &settings,
                          ModelConfig &model) {
   ConfigFile file{path, ""};
   read({file, &settings}, model);
-  return file.fault.empty() ? llvm::Error::success()
-                            : makeFileError(path, file.fault);
+  return file.getError();
 }
 
 static llvm::Error applyFile(const std::string &path,
