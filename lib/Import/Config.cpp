@@ -140,20 +140,36 @@ std::optional<std::array<int64_t, 2>> Section::getBlock(Keys keys) const {
   return block;
 }
 
+/// The offset at which each string of some JSON, with its quotes, first comes.
+static DenseMap<StringRef, size_t> locateStrings(StringRef text) {
+  DenseMap<StringRef, size_t> offsets;
+  for (size_t begin = text.find('"'); begin < text.size();) {
+    size_t end = begin + 1;
+    while (end < text.size() && text[end] != '"')
+      end += text[end] == '\\' ? 2 : 1;
+    offsets.try_emplace(text.slice(begin, end + 1), begin);
+    begin = text.find('"', end + 1);
+  }
+  return offsets;
+}
+
+static std::string toJsonString(StringRef text) {
+  return llvm::formatv("{0}", json::Value(text));
+}
+
 SmallVector<StringRef> Section::getKeysInOrder(StringRef key) const {
   Section members = getSection(key);
   if (!members)
     return {};
-  // llvm::json forgets the order, so each key is looked for in the text.
+  // llvm::json forgets the order, so it is taken from the text.
   auto buffer = llvm::expectedToOptional(mapFile(file->path));
   StringRef text = buffer ? (*buffer)->getBuffer() : "";
-  auto locate = [&](StringRef name) {
-    return text.find(llvm::formatv("{0}", json::Value(name)).str());
-  };
-  text = text.substr(locate(key));
+  DenseMap<StringRef, size_t> offsets =
+      locateStrings(text.substr(text.find(toJsonString(key))));
   SmallVector<std::pair<size_t, StringRef>> places;
-  for (const auto &member : *members.object)
-    places.emplace_back(locate(member.first), member.first);
+  for (StringRef name : llvm::make_first_range(*members.object))
+    places.emplace_back(offsets.lookup_or(toJsonString(name), text.size()),
+                        name);
   llvm::sort(places);
   return llvm::to_vector(llvm::make_second_range(places));
 }
