@@ -261,9 +261,9 @@ static void readModelOpt(Section config, Quantization &result) {
     config = inner;
   exclude(result, config.getStrings({"exclude_modules", "ignore"}));
   if (Section layers = config.getSection({"quantized_layers"})) {
-    for (const auto &layer : *layers.getObject())
-      addTarget(config, result, layer.first,
-                readModelOptLayer(layers.getSection(StringRef(layer.first))));
+    for (StringRef name : config.getKeysInOrder("quantized_layers"))
+      addTarget(config, result, name,
+                readModelOptLayer(layers.getSection(name)));
   } else if (config.find({"quant_algo"})) {
     result.otherwise = readModelOptLayer(config);
   }

@@ -227,8 +227,9 @@ static json::Object getGgufSettings(const GgufFile &file) {
       metadata.getString("general.architecture").value_or("").str() + ".";
   for (auto &[name, value] : metadata) {
     StringRef key = name;
-    key.consume_front(prefix);
-    settings[key.str()] = value;
+    // The prefixed key wins over a bare one, whichever comes first.
+    if (key.consume_front(prefix) || !settings.get(key))
+      settings[key.str()] = value;
   }
   return settings;
 }
