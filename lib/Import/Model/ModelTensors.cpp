@@ -48,7 +48,12 @@ const Weight &ModelTensors::get(const Twine &name, int64_t rows,
   }
   PlainWeight &standIn = standIns.emplace_back();
   standIn.name = name.str();
-  standIn.file = weight ? weight->file : checkpoint.weights.front()->file;
+  if (weight)
+    standIn.file = weight->file;
+  else if (checkpoint.weights.empty()) // It has only KV scales.
+    standIn.file = config.path;
+  else
+    standIn.file = checkpoint.weights.front()->file;
   standIn.rows =
       rows == kAnySize ? 2 * std::max<int64_t>(config.experts, 1) : rows;
   standIn.columns = columns;
