@@ -21,6 +21,7 @@ bq_add_library(BQTransforms
   ScaleChainPatterns.cpp
   ScaleUserPatterns.cpp
   ScaledFormat.cpp
+  Scopes.cpp
   SplitAttention.cpp
   WeightOnly.cpp
   WeightView.cpp

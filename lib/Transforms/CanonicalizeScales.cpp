@@ -1,12 +1,12 @@
 //===- CanonicalizeScales.cpp - One form for scaled weights ---------------===//
 
 #include "ScalePatterns.h"
+#include "Scopes.h"
 #include "bq/Transforms/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Remarks.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::bq {
 #define GEN_PASS_DEF_CANONICALIZESCALESPASS
@@ -37,16 +37,14 @@ struct CanonicalizeScales
   }
 
   void runOnOperation() override {
-    SetVector<Operation *> scopes;
+    RewriteScopes scopes;
     getOperation()->walk([&](Operation *op) {
       if (isa<ConcatOp, KVScalesOp, ScaleOp>(op))
-        scopes.insert(op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
+        scopes.addAround(op);
     });
     auto config = GreedyRewriteConfig().setUseTopDownTraversal();
-    for (Operation *scope : scopes)
-      for (const FrozenRewritePatternSet &patterns : stages)
-        if (failed(applyPatternsGreedily(scope, patterns, config)))
-          return signalPassFailure();
+    if (failed(scopes.rewrite(stages, config)))
+      return signalPassFailure();
     getOperation()->walk(explainGroups);
   }
 

@@ -1,14 +1,13 @@
 //===- FuseAttention.cpp - Absorbs the producers of its operands ----------===//
 
 #include "Factors.h"
+#include "Scopes.h"
 #include "bq/Transforms/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::bq {
 #define GEN_PASS_DEF_FUSEATTENTIONPASS
@@ -238,20 +237,16 @@ struct FuseAttention : bq::impl::FuseAttentionPassBase<FuseAttention> {
     RewritePatternSet set(context);
     set.add(absorbProducer);
     set.add(resolveLength);
-    memref::populateResolveRankedShapedTypeResultDimsPatterns(set);
-    tensor::DimOp::getCanonicalizationPatterns(set, context);
+    populateSizePatterns(set);
     patterns = std::move(set);
     return success();
   }
 
   void runOnOperation() override {
-    SetVector<Operation *> scopes;
-    getOperation()->walk([&](AttentionOp op) {
-      scopes.insert(op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
-    });
-    for (Operation *scope : scopes)
-      if (failed(applyPatternsGreedily(scope, patterns)))
-        return signalPassFailure();
+    RewriteScopes scopes;
+    getOperation()->walk([&](AttentionOp op) { scopes.addAround(op); });
+    if (failed(scopes.rewrite(patterns)))
+      return signalPassFailure();
   }
 
 private:

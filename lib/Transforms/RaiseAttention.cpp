@@ -9,14 +9,13 @@
 
 #include "CausalMask.h"
 #include "Factors.h"
+#include "Scopes.h"
 #include "bq/Transforms/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/IR/Remarks.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/Support/Error.h"
 
 #include <cmath>
@@ -464,22 +463,20 @@ struct RaiseAttention : bq::impl::RaiseAttentionPassBase<RaiseAttention> {
   LogicalResult initialize(MLIRContext *context) override {
     // Asking the scores for their size must not keep them alive.
     RewritePatternSet set(context);
-    memref::populateResolveRankedShapedTypeResultDimsPatterns(set);
-    tensor::DimOp::getCanonicalizationPatterns(set, context);
+    populateSizePatterns(set);
     cleanup = std::move(set);
     return success();
   }
 
   void runOnOperation() override {
-    SetVector<Operation *> scopes;
+    RewriteScopes scopes;
     getOperation()->walk([&](Operation *op) {
       if (std::optional<Softmax> softmax = matchSoftmax(op))
         while (raise(op, *softmax))
-          scopes.insert(op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
+          scopes.addAround(op);
     });
-    for (Operation *scope : scopes)
-      if (failed(applyPatternsGreedily(scope, cleanup)))
-        return signalPassFailure();
+    if (failed(scopes.rewrite(cleanup)))
+      return signalPassFailure();
   }
 
 private:

@@ -6,15 +6,14 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Scopes.h"
 #include "WeightView.h"
 #include "bq/Transforms/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/Remarks.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/Support/Error.h"
 
 namespace mlir::bq {
@@ -389,20 +388,16 @@ struct RaiseMatmul : bq::impl::RaiseMatmulPassBase<RaiseMatmul> {
     set.add<RaiseContraction>(context);
     set.add(fuseProductIntoSum);
     // Asking a view for its size must not keep the weights alive.
-    memref::populateResolveRankedShapedTypeResultDimsPatterns(set);
-    tensor::DimOp::getCanonicalizationPatterns(set, context);
+    populateSizePatterns(set);
     patterns = std::move(set);
     return success();
   }
 
   void runOnOperation() override {
-    SetVector<Operation *> scopes;
-    getOperation()->walk([&](DequantizeOp op) {
-      scopes.insert(op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
-    });
-    for (Operation *scope : scopes)
-      if (failed(applyPatternsGreedily(scope, patterns)))
-        return signalPassFailure();
+    RewriteScopes scopes;
+    getOperation()->walk([&](DequantizeOp op) { scopes.addAround(op); });
+    if (failed(scopes.rewrite(patterns)))
+      return signalPassFailure();
     getOperation()->walk([](DequantizeOp op) { explainUses(op, op); });
   }
 
