@@ -2,6 +2,7 @@
 
 #include "Element.h"
 
+#include "Rearrange.h"
 #include "WeightView.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
@@ -401,16 +402,9 @@ Value bq::mapElements(
     auto type = dyn_cast<TensorType>(input.getType());
     return identity.getSliceMap(0, type ? type.getRank() : 0);
   });
-  maps.push_back(identity);
   Value empty = tensor::EmptyOp::create(b, sizes, resultElement);
-  SmallVector iterators(sizes.size(), utils::IteratorType::parallel);
-  auto body = [&](OpBuilder &builder, Location loc, ValueRange scalars) {
-    ImplicitLocOpBuilder b(loc, builder);
-    linalg::YieldOp::create(b, compute(b, scalars.drop_back()));
-  };
-  Value result = linalg::GenericOp::create(b, empty.getType(), inputs, empty,
-                                           maps, iterators, body)
-                     .getResult(0);
+  Value result = createElementwise(
+      b, inputs, maps, empty, [&](ValueRange in) { return compute(b, in); });
   return b.createOrFold<tensor::CastOp>(
       cast<ShapedType>(inputs.front().getType()).clone(resultElement), result);
 }

@@ -1,6 +1,7 @@
 //===- FoldAttentionScales.cpp - Moves scales off keys and values ---------===//
 
 #include "Factors.h"
+#include "Rearrange.h"
 #include "bq/Transforms/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -29,18 +30,11 @@ static Value spread(ImplicitLocOpBuilder &b, AttentionOp op, Value scale,
     return scale;
   AffineExpr head = b.getAffineDimExpr(sizes.size());
   sizes.push_back(b.getIndexAttr(op.getQueryHeads()));
-  AffineMap maps[] = {
-      AffineMap::get(sizes.size(), 0,
-                     head.floorDiv(op.getQueryHeads() / op.getSourceHeads())),
-      b.getMultiDimIdentityMap(sizes.size())};
+  AffineMap map = AffineMap::get(
+      sizes.size(), 0, head.floorDiv(op.getQueryHeads() / op.getSourceHeads()));
   Value empty = tensor::EmptyOp::create(b, sizes, b.getF32Type());
-  SmallVector iterators(sizes.size(), utils::IteratorType::parallel);
-  auto copy = [](OpBuilder &b, Location loc, ValueRange scalars) {
-    linalg::YieldOp::create(b, loc, scalars.front());
-  };
-  return linalg::GenericOp::create(b, empty.getType(), scale, empty, maps,
-                                   iterators, copy)
-      .getResult(0);
+  return createElementwise(b, scale, {map}, empty,
+                           [](ValueRange in) { return in[0]; });
 }
 
 static void foldScales(AttentionOp op) {

@@ -190,16 +190,11 @@ static Value applyScalar(ImplicitLocOpBuilder &b, Value matrix, Value scalar) {
       b, tensor::getMixedSizes(b, b.getLoc(), matrix), b.getF32Type());
   Value factor = tensor::FromElementsOp::create(
       b, RankedTensorType::get({}, b.getF32Type()), scalar);
-  AffineMap all = b.getMultiDimIdentityMap(2);
-  return linalg::GenericOp::create(
-             b, matrix.getType(), {matrix, factor}, empty,
-             {all, AffineMap::get(2, 0, b.getContext()), all},
-             SmallVector(2, utils::IteratorType::parallel),
-             [&](OpBuilder &, Location, ValueRange elements) {
-               linalg::YieldOp::create(
-                   b, Value(Op::create(b, elements[0], elements[1])));
-             })
-      .getResult(0);
+  return createElementwise(
+      b, {matrix, factor},
+      {b.getMultiDimIdentityMap(2), AffineMap::get(2, 0, b.getContext())},
+      empty,
+      [&](ValueRange in) -> Value { return Op::create(b, in[0], in[1]); });
 }
 
 /// If bf16 holds the codes of both operands, a matmul multiplies those, and the

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Rearrange.h"
 #include "Scopes.h"
 #include "WeightView.h"
 #include "bq/Transforms/Passes.h"
@@ -169,8 +170,9 @@ static Expected<Contraction> matchContraction(OpOperand &weights) {
 // Rewriting
 //===----------------------------------------------------------------------===//
 
-static Value castFloat(OpBuilder &b, Location loc, Value value, Type type) {
-  return convertScalarToDtype(b, loc, value, type, /*isUnsignedCast=*/false);
+static Value castFloat(ImplicitLocOpBuilder &b, Value value, Type type) {
+  return convertScalarToDtype(b, b.getLoc(), value, type,
+                              /*isUnsignedCast=*/false);
 }
 
 /// Returns the sum of `terms`, added in f32, as a tensor of the given sizes.
@@ -181,18 +183,14 @@ static Value createSum(ImplicitLocOpBuilder &b, ValueRange terms,
       getElementTypeOrSelf(terms.front()) == element)
     return terms.front();
   Value empty = tensor::EmptyOp::create(b, sizes, element);
-  maps.push_back(b.getMultiDimIdentityMap(sizes.size()));
-  SmallVector iterators(sizes.size(), utils::IteratorType::parallel);
-  auto body = [&](OpBuilder &b, Location loc, ValueRange scalars) {
-    Value sum = castFloat(b, loc, scalars.front(), b.getF32Type());
-    for (Value term : scalars.drop_front().drop_back())
-      sum = arith::AddFOp::create(b, loc, sum,
-                                  castFloat(b, loc, term, b.getF32Type()));
-    linalg::YieldOp::create(b, loc, castFloat(b, loc, sum, element));
-  };
-  return linalg::GenericOp::create(b, empty.getType(), terms, empty, maps,
-                                   iterators, body)
-      .getResult(0);
+  return createElementwise(
+      b, terms, std::move(maps), empty, [&](ValueRange in) {
+        Value sum = castFloat(b, in.front(), b.getF32Type());
+        for (Value term : in.drop_front())
+          sum =
+              arith::AddFOp::create(b, sum, castFloat(b, term, b.getF32Type()));
+        return castFloat(b, sum, element);
+      });
 }
 
 static RankedTensorType getTypeWithSizes(Value value,
