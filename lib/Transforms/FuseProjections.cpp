@@ -15,22 +15,28 @@ namespace mlir::bq {
 using namespace mlir;
 using namespace mlir::bq;
 
+/// Numbers ops in the order of their blocks. `isBeforeInBlock` would number a
+/// whole block again after each move.
+using OpOrder = DenseMap<Operation *, size_t>;
+
 /// Moves what `value` is computed from above `anchor`. That is always possible
 /// for weights, since they depend on nothing that a call does.
-static void moveAbove(Value value, Operation *anchor) {
+static void moveAbove(Value value, Operation *anchor, OpOrder &order) {
   Operation *op = value.getDefiningOp();
-  if (op->getBlock() != anchor->getBlock() || op->isBeforeInBlock(anchor))
+  if (op->getBlock() != anchor->getBlock() || order.at(op) < order.at(anchor))
     return;
   for (Value input : getInputs(op))
-    moveAbove(input, anchor);
+    moveAbove(input, anchor, order);
   op->moveBefore(anchor);
+  // Anchors come in order, so it now precedes every later one too.
+  order[op] = 0;
 }
 
-static void fuse(MutableArrayRef<MatmulOp> matmuls) {
+static void fuse(MutableArrayRef<MatmulOp> matmuls, OpOrder &order) {
   MatmulOp first = matmuls.front();
   SmallVector<Value> weights;
   for (MatmulOp matmul : matmuls) {
-    moveAbove(matmul.getWeights(), first);
+    moveAbove(matmul.getWeights(), first, order);
     weights.push_back(matmul.getWeights());
   }
   ImplicitLocOpBuilder b(first.getLoc(), first);
@@ -66,9 +72,12 @@ struct FuseProjections : bq::impl::FuseProjectionsPassBase<FuseProjections> {
                 getCodeFormat(weights)}]
             .push_back(op);
     });
+    OpOrder order;
+    size_t count = 0;
+    getOperation()->walk([&](Operation *op) { order[op] = ++count; });
     for (auto &[key, matmuls] : groups)
       if (matmuls.size() > 1)
-        fuse(matmuls);
+        fuse(matmuls, order);
   }
 };
 } // namespace

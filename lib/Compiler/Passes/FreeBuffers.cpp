@@ -51,10 +51,7 @@ static Operation *findLastUse(memref::AllocOp alloc) {
 }
 
 /// Frees a buffer that stays in its block, and hides it from upstream's pass.
-static bool freeLocally(memref::AllocOp alloc) {
-  Operation *last = findLastUse(alloc);
-  if (!last)
-    return false;
+static void freeAfter(Operation *last, memref::AllocOp alloc) {
   OpBuilder builder(alloc.getContext());
   builder.setInsertionPointAfter(last);
   Operation *dealloc =
@@ -62,7 +59,6 @@ static bool freeLocally(memref::AllocOp alloc) {
   for (Operation *op : {alloc.getOperation(), dealloc})
     op->setAttr(bufferization::BufferizationDialect::kManualDeallocation,
                 builder.getUnitAttr());
-  return true;
 }
 
 /// Frees what is easy, and returns whether the rest needs ownership tracked.
@@ -77,8 +73,13 @@ static bool freeLocalBuffers(func::FuncOp function) {
     changesOwners |= isa<CallOpInterface, bufferization::CloneOp>(op) &&
                      hasBuffer(op->getResultTypes());
   });
-  for (memref::AllocOp alloc : allocs)
-    changesOwners |= !freeLocally(alloc);
+  // Searching between insertions would number each block again and again.
+  auto lastUses = llvm::map_to_vector(allocs, findLastUse);
+  for (auto [alloc, last] : llvm::zip_equal(allocs, lastUses)) {
+    if (last)
+      freeAfter(last, alloc);
+    changesOwners |= !last;
+  }
   return changesOwners && !managesMemory;
 }
 
