@@ -1,7 +1,7 @@
 //===- CompiledAttention.h - Our attention as a contender -------*- C++ -*-===//
 
-#ifndef TOOLS_BQ_BENCH_COMPILEDATTENTION_H
-#define TOOLS_BQ_BENCH_COMPILEDATTENTION_H
+#ifndef BQ_TOOLS_BQ_BENCH_COMPILEDATTENTION_H
+#define BQ_TOOLS_BQ_BENCH_COMPILEDATTENTION_H
 
 #include "CompiledKernels.h"
 
@@ -39,4 +39,4 @@ FailureOr<Call> compileAttention(const CacheKind &kind,
 
 } // namespace mlir::bq::bench
 
-#endif // TOOLS_BQ_BENCH_COMPILEDATTENTION_H
+#endif // BQ_TOOLS_BQ_BENCH_COMPILEDATTENTION_H

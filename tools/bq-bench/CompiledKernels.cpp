@@ -56,6 +56,13 @@ private:
 
 } // namespace
 
+static FailureOr<Library> compileForTarget(OwningOpRef<ModuleOp> module,
+                                           const KernelOptions &options) {
+  CompileOptions compileOptions;
+  compileOptions.target = options.target;
+  return compileAndLoad(std::move(module), compileOptions);
+}
+
 /// Compiles a module that `build` fills, given `copies` files that hold
 /// `bytes`. They are links to one file, which the compiler packs separately.
 static FailureOr<Library> compileCopies(
@@ -83,9 +90,7 @@ static FailureOr<Library> compileCopies(
       ModuleOp::create(UnknownLoc::get(type.getContext()));
   if (failed(build(*module, weights)))
     return failure();
-  CompileOptions compileOptions;
-  compileOptions.target = options.target;
-  return compileAndLoad(std::move(module), compileOptions);
+  return compileForTarget(std::move(module), options);
 }
 
 FailureOr<CompiledMatmul> bench::compileMatmul(QuantizedType type,
@@ -126,21 +131,18 @@ FailureOr<Call> bench::compileDequantize(QuantizedType type,
 FailureOr<Call> bench::compileQuantize(QuantizedType type, const float *input,
                                        uint8_t *output,
                                        const KernelOptions &options) {
-  auto build = [&](ModuleOp module, ArrayRef<WeightSource>) {
-    module.getContext()->loadDialect<func::FuncDialect>();
-    auto b =
-        ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
-    Type values = RankedTensorType::get({type.getRows(), type.getColumns()},
-                                        b.getF32Type());
-    auto function =
-        func::FuncOp::create(b, "quantize", b.getFunctionType(values, type));
-    b.setInsertionPointToStart(function.addEntryBlock());
-    func::ReturnOp::create(
-        b, Value(QuantizeOp::create(b, type, function.getArgument(0))));
-    return success();
-  };
-  FailureOr<Library> library =
-      compileCopies(type, {}, /*copies=*/0, options, build);
+  type.getContext()->loadDialect<func::FuncDialect>();
+  OwningOpRef<ModuleOp> module =
+      ModuleOp::create(UnknownLoc::get(type.getContext()));
+  auto b =
+      ImplicitLocOpBuilder::atBlockEnd(module->getLoc(), module->getBody());
+  Type values = RankedTensorType::get(type.getShape(), b.getF32Type());
+  auto function =
+      func::FuncOp::create(b, "quantize", b.getFunctionType(values, type));
+  b.setInsertionPointToStart(function.addEntryBlock());
+  func::ReturnOp::create(
+      b, Value(QuantizeOp::create(b, type, function.getArgument(0))));
+  FailureOr<Library> library = compileForTarget(std::move(module), options);
   if (failed(library))
     return failure();
   auto rotation = std::make_shared<Rotation>(*library, /*threads=*/1);

@@ -1,7 +1,7 @@
 //===- Trial.h - One contender's part in one cell ---------------*- C++ -*-===//
 
-#ifndef TOOLS_BQ_BENCH_TRIAL_H
-#define TOOLS_BQ_BENCH_TRIAL_H
+#ifndef BQ_TOOLS_BQ_BENCH_TRIAL_H
+#define BQ_TOOLS_BQ_BENCH_TRIAL_H
 
 #include "Results.h"
 #include "Timing.h"
@@ -61,4 +61,4 @@ private:
 
 } // namespace mlir::bq::bench
 
-#endif // TOOLS_BQ_BENCH_TRIAL_H
+#endif // BQ_TOOLS_BQ_BENCH_TRIAL_H
