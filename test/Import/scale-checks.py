@@ -151,6 +151,17 @@ class Weights(Checks):
         config = compressed(ignore=["re:.*q_proj"])
         self.check(fp8(weight_scale=1), config, f"{Q}.weight", cause)
 
+    def test_earliest_pattern_counts(self):
+        patterns = ["*q_proj", "*.0.*", "model.*"]
+        for order in patterns, patterns[::-1]:
+            layers = {key: {"quant_algo": f"a{n}"} for n, key in enumerate(order)}
+            self.check(
+                fp8(weight_scale=1),
+                {"quant_method": "modelopt", "quantized_layers": layers},
+                f"{Q}.weight",
+                "the algorithm 'a0' is not supported",
+            )
+
     def test_unsupported_schemes(self):
         for config, what in [
             ({"quant_method": "hqq"}, "the method 'hqq'"),
@@ -202,6 +213,21 @@ class Caches(Checks):
     def test_offset(self):
         cause = "a KV cache with an offset is not supported"
         self.check_cache("k_zero_point", cause, kv_scale=1, k_zero_point=1)
+
+    def test_model_without_weights(self):
+        name = self.save(
+            module(ATTENTION, kv_scale=1),
+            model_type="llama",
+            num_hidden_layers=1,
+            hidden_size=64,
+            num_attention_heads=2,
+            max_position_embeddings=8,
+        )
+        self.assertEqual(
+            self.refusal("bq-import", name, "--model", "-o", "m.mlir"),
+            "error: m/config.json: tensor 'model.embed_tokens.weight': it is missing, "
+            "and llama models need it",
+        )
 
     def test_missing_in_one_layer_or_in_all(self):
         later = "model.layers.1.self_attn"
