@@ -227,8 +227,9 @@ static json::Object getGgufSettings(const GgufFile &file) {
       metadata.getString("general.architecture").value_or("").str() + ".";
   for (auto &[name, value] : metadata) {
     StringRef key = name;
-    key.consume_front(prefix);
-    settings[key.str()] = value;
+    // The prefixed key wins over a bare one, whichever comes first.
+    if (key.consume_front(prefix) || !settings.get(key))
+      settings[key.str()] = value;
   }
   return settings;
 }
@@ -238,8 +239,7 @@ static llvm::Error apply(const std::string &path, const json::Object &settings,
                          ModelConfig &model) {
   ConfigFile file{path, ""};
   read({file, &settings}, model);
-  return file.fault.empty() ? llvm::Error::success()
-                            : makeFileError(path, file.fault);
+  return file.getError();
 }
 
 static llvm::Error applyFile(const std::string &path,
