@@ -10,7 +10,8 @@ function(bq_export target set)
     add_library(BlockQuant::${target} ALIAS ${target})
   endif()
   if(BQ_INSTALL)
-    install(TARGETS ${target} EXPORT BlockQuant${set})
+    install(TARGETS ${target} EXPORT BlockQuant${set}
+      LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   endif()
 endfunction()
 

@@ -2,7 +2,6 @@
 
 #include "Encodings.h"
 #include "Model/Decoder.h"
-#include "Model/ModelTensors.h"
 #include "bq/Conversion/Emitter.h"
 #include "bq/Dialect/BQ/IR/BQOps.h"
 #include "bq/Dialect/BQ/IR/FormatRegistry.h"

@@ -52,6 +52,15 @@ func.func @take_turns(%x: {THREE}, %i: index) -> ({THREE}, f32) {{
   %changed = tensor.insert %element into %doubled[%one] : {THREE}
   %y = arith.subf %changed, %x : {THREE}
   return %y, %element : {THREE}, f32
+}}
+func.func @add_slices_on_host(%x: tensor<2x8xi32>) -> i32 {{
+  %y = arith.addi %x, %x : tensor<2x8xi32>
+  %a = tensor.extract_slice %y[0, 0][1, 2][1, 1] : tensor<2x8xi32> to tensor<2xi32>
+  %b = tensor.extract_slice %y[1, 0][1, 2][1, 1] : tensor<2x8xi32> to tensor<2xi32>
+  %sum = arith.addi %a, %b : tensor<2xi32>
+  %zero = arith.constant 0 : index
+  %first = tensor.extract %sum[%zero] : tensor<2xi32>
+  return %first : i32
 }}"""
 
 with Machine(*sys.argv[1:]).load(TEXT) as library:
@@ -73,3 +82,4 @@ with Machine(*sys.argv[1:]).load(TEXT) as library:
 
     y, element = library.take_turns([1, 2, 3], 2)
     assert y.tolist() == [1, 4, 3] and element == 6
+    assert library.add_slices_on_host(np.arange(1, 17).reshape(2, 8)) == 2 * (1 + 9)
