@@ -25,10 +25,10 @@ set(CPACK_PACKAGE_CONTACT "The BlockQuant project")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# bq-compile links with cc.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc | c-compiler, libc6-dev, libpthreadpool-dev")
 set(llvm ${LLVM_VERSION_MAJOR})
+# bq-compile links with cc.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libllvm${llvm}, libmlir-${llvm}, \
+libstdc++6 (>= 12), gcc | c-compiler, libc6-dev, libpthreadpool-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clang-${llvm}, libmlir-${llvm}-dev, \
 lld-${llvm}, llvm-${llvm}-dev, mlir-${llvm}-tools")
 include(CPack)
