@@ -61,8 +61,12 @@ if config.sanitizer_runtime:
 
 if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode == 0:
     config.available_features.add("mounts")
+# Without -Dslow, only the host's int8 kernels and the reference get every format.
+sample = "Q4_0 Q8_0 Q2_K Q6_K IQ2_XS IQ4_NL F16"
 if "slow" in lit_config.params:
     config.available_features.add("slow")
+    sample = ""
+config.substitutions.append(("%sampled_formats", sample))
 if shutil.which("qemu-x86_64"):
     config.available_features.add("qemu")
 if (arm_root / "include").exists():

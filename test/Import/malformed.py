@@ -123,7 +123,7 @@ class Tensors(ImportTest):
         )
 
     def test_rank(self):
-        contents = header([string("w") + struct.pack("<IQQ", 2**32 - 1, 1, 1)])
+        contents = header([string("w") + struct.pack("<IQQ", 3, 1, 1)])
         self.assert_refused(
             contents,
             "tensor 'w': the file is cut short: it ends inside its header, "

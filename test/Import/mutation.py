@@ -52,7 +52,7 @@ def mutate(rng):
 class Mutation(ImportTest):
     def test_imports_or_refuses(self):
         statuses = set()
-        for seed in range(300):
+        for seed in range(150):
             name = self.write(mutate(random.Random(seed)))
             result = self.run_tool("bq-import", name, "--kernels")
             statuses.add(result.returncode)

@@ -1,5 +1,6 @@
-"""Usage: emulated.py TARGET CC QEMU. Runs every kind of kernel under an emulator.
+"""Usage: emulated.py TARGET CC QEMU [FORMAT...]
 
+Runs every kind of kernel under an emulator, by default for every format.
 CC and QEMU are the commands that build and run a program for the target.
 """
 
@@ -19,8 +20,7 @@ from weights import FORMATS, Type, block_elements, moderate, write_gguf
 
 # Float products differ between formats only in the decoding, which dequantize
 # shares.
-CASES = {
-    "int8": FORMATS,
+FLOAT_CASES = {
     "bf16": [Type.BF16, Type.MXFP4],
     "f32": [Type.F16],
 }
@@ -98,8 +98,9 @@ def check(kernels, weight, precision, rng):
         check_non_finite(kernels, weight, precision, rng)
 
 
-def check_gguf_formats(machine, rng):
-    for precision, kinds in CASES.items():
+def check_gguf_formats(machine, names, rng):
+    chosen = [kind for kind in FORMATS if not names or kind.name in names]
+    for precision, kinds in {"int8": chosen, **FLOAT_CASES}.items():
         weights = []
         for kind in kinds:
             elements = block_elements(kind)
@@ -158,9 +159,9 @@ def check_sub_scales(machine, rng):
         assert_rounded_product(y, x, w, "int8", f"sub-scales {offset}")
 
 
-def main(*commands):
-    machine, rng = Machine(*commands), np.random.default_rng(0)
-    check_gguf_formats(machine, rng)
+def main(target, cc, qemu, *names):
+    machine, rng = Machine(target, cc, qemu), np.random.default_rng(0)
+    check_gguf_formats(machine, names, rng)
     check_encoders(machine, rng)
     check_sub_scales(machine, rng)
     for seed in 1, 2:
