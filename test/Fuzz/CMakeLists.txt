@@ -17,6 +17,8 @@ target_compile_definitions(fuzz-weights PRIVATE _GNU_SOURCE)
 
 if(BQ_SANITIZE)
   foreach(library BQAnalysis BQCheckpoint BQDialect BQImport)
-    target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
+    # With -fsanitize=fuzzer-no-link, they could not share the precompiled header.
+    target_compile_options(${library} PRIVATE
+      -fsanitize-coverage=inline-8bit-counters,indirect-calls,pc-table,trace-cmp)
   endforeach()
 endif()

@@ -37,6 +37,7 @@ def save_checkpoints(scratch):
             name, **{"n_layer" if "gpt2" in name else "num_hidden_layers": 1}
         )
         save_folder(model.save(scratch / name))
+    for name in "gpt2", "llama3", "qwen2", "qwen3", "qwen3-moe":
         path = Model.make(name).save_gguf(scratch / f"{name}.gguf")
         save("gguf", name, path.read_bytes()[: gguf.GGUFReader(path).data_offset])
     for path in (ROOT / "test/Conventions/Inputs/published").glob("*.py"):
