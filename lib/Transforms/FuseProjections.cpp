@@ -34,11 +34,14 @@ static void moveAbove(Value value, Operation *anchor, OpOrder &order) {
 
 static void fuse(MutableArrayRef<MatmulOp> matmuls, OpOrder &order) {
   MatmulOp first = matmuls.front();
-  SmallVector<Value> weights;
-  for (MatmulOp matmul : matmuls) {
-    moveAbove(matmul.getWeights(), first, order);
-    weights.push_back(matmul.getWeights());
-  }
+  SmallVector<Value> weights = llvm::map_to_vector(
+      matmuls, [](MatmulOp matmul) -> Value { return matmul.getWeights(); });
+  // Together, they may be past the limit on a tensor's size.
+  if (SmallVector<Type> types; failed(ConcatOp::inferReturnTypes(
+          first.getContext(), std::nullopt, weights, {}, nullptr, {}, types)))
+    return;
+  for (Value each : weights)
+    moveAbove(each, first, order);
   ImplicitLocOpBuilder b(first.getLoc(), first);
   Value product =
       MatmulOp::create(b, first.getInput(), ConcatOp::create(b, weights));

@@ -41,3 +41,13 @@ func.func @leaves(%x: !x, %given: !narrow)
   return %a, %b, %c, %d
       : tensor<?x16xf32>, tensor<?x16xf32>, tensor<?x16xf32>, tensor<16x64xf32>
 }
+
+// CHECK-LABEL: @too_large_together
+// CHECK-COUNT-2: bq.matmul
+func.func @too_large_together(%x: tensor<1x32xf32>) -> (tensor<1x2000000000xf32>, tensor<1x2000000000xf32>) {
+  %a = bq.weight "a" in "w.bin" at 0 : !bq.tensor<2000000000x32, q4_0>
+  %b = bq.weight "b" in "w.bin" at 0 : !bq.tensor<2000000000x32, q4_0>
+  %y = bq.matmul %x, %a : tensor<1x32xf32>, !bq.tensor<2000000000x32, q4_0>
+  %z = bq.matmul %x, %b : tensor<1x32xf32>, !bq.tensor<2000000000x32, q4_0>
+  return %y, %z : tensor<1x2000000000xf32>, tensor<1x2000000000xf32>
+}
