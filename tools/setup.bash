@@ -34,6 +34,11 @@ install_packages() {
   step "Installing ${missing[*]}"
   # One unreachable third-party source is no reason to stop.
   "${sudo[@]}" apt-get update -qq || true
+  for package in "${missing[@]}"; do
+    apt-cache show "$package" &>/dev/null ||
+      die "apt has no $package. Debian 12 keeps LLVM 22 in its security suite, so add this to /etc/apt/sources.list:
+deb http://deb.debian.org/debian-security bookworm-security main"
+  done
   quietly "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y --no-install-recommends "${missing[@]}"
 }
