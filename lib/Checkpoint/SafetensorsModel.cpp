@@ -174,3 +174,11 @@ bool mlir::bq::isSafetensorsModel(StringRef path) {
          path.ends_with_insensitive(kExtension) ||
          path.ends_with_insensitive(kIndexExtension);
 }
+
+std::vector<std::string> SafetensorsModel::listFiles() const {
+  std::vector<std::string> paths = listFolder(folder, "config.json");
+  append_range(paths, listFolder(folder, kIndexExtension.str()));
+  for (const SafetensorsFile &file : files)
+    paths.push_back(file.buffer->getBufferIdentifier().str());
+  return paths;
+}

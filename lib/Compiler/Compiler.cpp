@@ -25,21 +25,23 @@ namespace path = llvm::sys::path;
 
 static constexpr StringLiteral kWeightsExtension = ".weights";
 
-static std::vector<std::string> getInputFiles(ModuleOp module,
-                                              const CompileOptions &options) {
-  std::vector<std::string> files = options.inputFiles;
+void bq::addWeightFiles(ModuleOp module, std::vector<std::string> &files) {
   module.walk([&](WeightOp op) {
     if (!llvm::is_contained(files, op.getFile()))
       files.push_back(op.getFile().str());
   });
+}
+
+static std::vector<std::string> getInputFiles(ModuleOp module,
+                                              const CompileOptions &options) {
+  std::vector<std::string> files = options.inputFiles;
+  addWeightFiles(module, files);
   return files;
 }
 
 static std::string escapeForMake(StringRef file) {
-  SmallString<128> absolute(file);
-  (void)llvm::sys::fs::make_absolute(absolute);
   std::string text;
-  for (char c : absolute) {
+  for (char c : file) {
     if (StringRef(" #$").contains(c))
       text += c == '$' ? '$' : '\\';
     text += c;
@@ -49,8 +51,23 @@ static std::string escapeForMake(StringRef file) {
 
 static std::string printMakeRule(StringRef output,
                                  ArrayRef<std::string> inputs) {
-  return escapeForMake(output) + ": " +
-         llvm::join(llvm::map_to_vector(inputs, escapeForMake), " ") + "\n";
+  std::string rule = escapeForMake(output) + ":";
+  for (StringRef input : inputs) {
+    // CMake would resolve a relative path against another folder.
+    SmallString<128> absolute(input);
+    (void)llvm::sys::fs::make_absolute(absolute);
+    if (llvm::sys::fs::is_regular_file(absolute))
+      rule += " " + escapeForMake(absolute);
+  }
+  return rule + "\n";
+}
+
+static SmallVector<StringRef> getPublicNames(ModuleOp module) {
+  SmallVector<StringRef> names;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function.isPublic())
+      names.push_back(function.getName());
+  return names;
 }
 
 namespace {
@@ -130,11 +147,17 @@ bool Compilation::chooseThreadPool() {
 }
 
 LogicalResult Compilation::verifyOutputName() {
-  if (options.kind != OutputKind::Binary ||
-      llvm::is_contained({".so", ".o", ".a"}, path::extension(outputPath)))
+  if (options.kind != OutputKind::Binary)
     return success();
-  return refuse(context) << "cannot write '" << outputPath
-                         << "': a library's name must end in .so, .o or .a";
+  if (!llvm::is_contained({".so", ".o", ".a"}, path::extension(outputPath)))
+    return refuse(context) << "cannot write '" << outputPath
+                           << "': a library's name must end in .so, .o or .a";
+  std::string header = getSibling(".h");
+  if (isForeignHeader(header))
+    return refuse(context) << "cannot write '" << header
+                           << "': BlockQuant did not write the file that is "
+                              "there; remove it, or name the library otherwise";
+  return success();
 }
 
 FailureOr<std::string> Compilation::choosePrefix() {
@@ -155,7 +178,7 @@ LogicalResult Compilation::selectFunction() {
   auto selected = module.lookupSymbol<func::FuncOp>(options.function);
   if (!selected || !selected.isPublic())
     return emitError(module.getLoc())
-           << "there is no public function '" << options.function << "'";
+           << describeMissingFunction(options.function, getPublicNames(module));
   for (auto function : module.getOps<func::FuncOp>())
     if (function != selected && function.getName() != kInitializerName)
       function.setPrivate();

@@ -41,8 +41,7 @@ struct CompilerFlags {
       cl::desc("What exported names start with (default: the output's stem)")};
   cl::opt<std::string> depfile{
       "depfile", cl::value_desc("file"), cl::cat(category),
-      cl::desc(
-          "Write a Make rule with the input and the files of its weights")};
+      cl::desc("Write a Make rule with the files that were read")};
   cl::opt<bool> noThreadPool{
       "no-thread-pool", cl::cat(category),
       cl::desc("Leave out pthreadpool, and so need only libc and libm")};
@@ -100,8 +99,7 @@ static LogicalResult compileInput(MLIRContext *context,
   options.kind = flags.emit;
   options.dependencyFile = flags.depfile;
   options.showProgress = std::bind_front(&ProgressLine::show, &progress);
-  options.inputFiles = flags.importer.getOptions().formatFiles;
-  options.inputFiles.push_back(flags.input);
+  options.inputFiles = bq::listInputFiles(flags.input, flags.importer);
   return bq::compile(std::move(module), flags.output, options);
 }
 

@@ -7,7 +7,9 @@
 #include "Link.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 using namespace llvm;
 using namespace mlir::bq;
@@ -164,4 +166,14 @@ std::string mlir::bq::printHeader(const LibraryInterface &interface) {
   if (interface.model)
     fields["model"] = fillIn(kModelTemplate, fields);
   return fillIn(kTemplate, fields);
+}
+
+bool mlir::bq::isForeignHeader(StringRef path) {
+  if (!sys::fs::is_regular_file(path))
+    return false;
+  auto file = MemoryBuffer::getFile(path);
+  StringRef banner =
+      StringRef(kTemplate, std::size(kTemplate)).split('\n').first;
+  return file && (*file)->getBufferSize() > 0 &&
+         !(*file)->getBuffer().contains(banner);
 }

@@ -2,6 +2,8 @@
 
 #include "bq/Compiler/Input.h"
 
+#include "bq/Checkpoint/Gguf.h"
+#include "bq/Checkpoint/Safetensors.h"
 #include "bq/Compiler/Diagnostics.h"
 #include "bq/Import/ImportFlags.h"
 
@@ -53,4 +55,18 @@ OwningOpRef<ModuleOp> bq::readInput(MLIRContext *context, StringRef path,
       failed(verifyWeightSources(*module)))
     return nullptr;
   return module;
+}
+
+std::vector<std::string> bq::listInputFiles(StringRef path,
+                                            const ImportFlags &flags) {
+  std::vector<std::string> files(flags.formats.begin(), flags.formats.end());
+  files.push_back(path.str());
+  if (isSafetensorsModel(path)) {
+    if (auto model = llvm::expectedToOptional(SafetensorsModel::open(path)))
+      llvm::append_range(files, model->listFiles());
+  } else if (auto shards = llvm::expectedToOptional(openGgufShards(path))) {
+    for (const GgufFile &shard : llvm::drop_begin(*shards))
+      files.push_back(shard.getPath().str());
+  }
+  return files;
 }

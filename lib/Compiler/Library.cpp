@@ -74,11 +74,23 @@ ArrayRef<BQRTFunction> Library::getFunctions() const {
   return {table->functions, size_t(table->numFunctions)};
 }
 
+std::string mlir::bq::describeMissingFunction(StringRef name,
+                                              ArrayRef<StringRef> names) {
+  constexpr size_t kShownNames = 6;
+  std::string text = ("there is no public function '" + name + "'").str();
+  if (!names.empty())
+    text += ", only " + join(names.take_front(kShownNames), ", ");
+  if (names.size() > kShownNames)
+    text += " and " + utostr(names.size() - kShownNames) + " more";
+  return text;
+}
+
 Expected<const BQRTFunction *> Library::lookup(StringRef name) const {
+  SmallVector<StringRef> names;
   for (const BQRTFunction &function : getFunctions())
-    if (name == function.name)
+    if (names.emplace_back(function.name) == name)
       return &function;
-  return createStringError("there is no public function '" + name + "'");
+  return createStringError(describeMissingFunction(name, names));
 }
 
 Expected<SmallVector<Library::Shape>>

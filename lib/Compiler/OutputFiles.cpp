@@ -2,8 +2,11 @@
 
 #include "bq/Compiler/OutputFiles.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <fcntl.h>
@@ -33,24 +36,32 @@ class RegularFile : public OutputFiles::File {
 public:
   using File::File;
   ~RegularFile() override {
-    if (temporary)
-      consumeError(temporary->discard());
+    if (temporary.empty())
+      return;
+    (void)fs::remove(temporary);
+    sys::DontRemoveFileOnSignal(temporary);
   }
 
   Error open(size_t size, bool executable) override {
-    unsigned mode = fs::all_read | fs::all_write;
-    if (Error error =
-            fs::TempFile::create(path + ".tmp%%%%%%%",
-                                 mode | (executable ? fs::all_exe : 0U))
-                .moveInto(temporary);
-        error || size == 0)
-      return error;
+    // LLVM's own temporary files would replace each `%` in the path.
+    std::string name =
+        path + ".tmp" + utohexstr(sys::Process::GetRandomNumber());
+    unsigned mode =
+        fs::all_read | fs::all_write | (executable ? fs::all_exe : 0U);
+    Expected<fs::file_t> file = fs::openNativeFileForReadWrite(
+        name, fs::CD_CreateNew, fs::OF_None, mode);
+    if (!file)
+      return file.takeError();
+    scope_exit closeFile([&] { (void)fs::closeFile(*file); });
+    sys::RemoveFileOnSignal(temporary = name);
+    if (size == 0)
+      return Error::success();
     // A mapped file that outgrew its disk would end the process with a signal.
-    std::error_code code(posix_fallocate(temporary->FD, 0, off_t(size)),
+    std::error_code code(posix_fallocate(*file, 0, off_t(size)),
                          std::generic_category());
     if (!code)
-      mapping = fs::mapped_file_region(
-          temporary->FD, fs::mapped_file_region::readwrite, size, 0, code);
+      mapping = fs::mapped_file_region(*file, fs::mapped_file_region::readwrite,
+                                       size, 0, code);
     if (code)
       return errorCodeToError(code);
     // The page cache keeps the page size that a file was written with, and
@@ -66,11 +77,11 @@ public:
   }
 
   Error publish() override {
-    return std::exchange(temporary, std::nullopt)->keep(path);
+    return errorCodeToError(fs::rename(temporary, path));
   }
 
 private:
-  std::optional<fs::TempFile> temporary;
+  std::string temporary;
   fs::mapped_file_region mapping;
 };
 
@@ -83,7 +94,7 @@ public:
     bytes.resize(size);
     contents = bytes;
     std::error_code code;
-    stream.emplace(path, code);
+    stream.emplace(path, code, fs::OF_Append);
     return errorCodeToError(code);
   }
 
@@ -105,6 +116,13 @@ static Error cannotWrite(StringRef path, const Twine &cause) {
   return createStringError("cannot write '" + path + "': " + cause);
 }
 
+/// A link to a descriptor must not be replaced, even if that is of a file.
+static bool isStream(StringRef path) {
+  return path == "-" || path.starts_with("/dev/std") ||
+         path.starts_with("/dev/fd/") || path.starts_with("/proc/") ||
+         (fs::exists(path) && !fs::is_regular_file(path));
+}
+
 OutputFiles::OutputFiles(std::vector<std::string> inputs)
     : inputs(std::move(inputs)) {}
 
@@ -116,8 +134,11 @@ Expected<MutableArrayRef<uint8_t>> OutputFiles::add(StringRef path, size_t size,
     if (fs::equivalent(path, input))
       return cannotWrite(path, "it is also an input");
   std::unique_ptr<File> file;
-  if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path)))
+  if (isStream(path))
     file = std::make_unique<Stream>(path);
+  else if (any_of(files,
+                  [&](const auto &other) { return other->path == path; }))
+    return cannotWrite(path, "it is named for two outputs");
   else
     file = std::make_unique<RegularFile>(path);
   if (Error error = file->open(size, executable))
@@ -135,15 +156,17 @@ Error OutputFiles::add(StringRef path, StringRef contents, bool executable) {
 }
 
 Error OutputFiles::commit() {
+  for (const std::unique_ptr<File> &file : files)
+    if (Error error = file->close())
+      return cannotWrite(file->path, toString(std::move(error)));
   // Replacing a large file is slow, and a kill meanwhile would part it from the
   // files after it.
   sort(files, [](const auto &a, const auto &b) {
     return a->contents.size() < b->contents.size();
   });
-  for (auto step : {&File::close, &File::publish})
-    for (const std::unique_ptr<File> &file : files)
-      if (Error error = std::invoke(step, file))
-        return cannotWrite(file->path, toString(std::move(error)));
+  for (const std::unique_ptr<File> &file : files)
+    if (Error error = file->publish())
+      return cannotWrite(file->path, toString(std::move(error)));
   files.clear();
   return Error::success();
 }

@@ -4,10 +4,13 @@
 #define BQ_LIB_COMPILER_TEMPORARYFOLDER_H
 
 #include "llvm/ADT/SmallString.h"
+#include "llvm/Support/Errno.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Signals.h"
 
+#include <cstdlib>
 #include <memory>
 
 namespace mlir::bq {
@@ -16,9 +19,12 @@ class TemporaryFolder {
 public:
   static llvm::Expected<std::shared_ptr<TemporaryFolder>> create() {
     llvm::SmallString<64> path;
-    if (std::error_code code = llvm::sys::fs::createUniqueDirectory("bq", path))
+    // LLVM's own function would replace each `%` in TMPDIR.
+    llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, path);
+    path += "/bq-XXXXXX";
+    if (!mkdtemp(const_cast<char *>(path.c_str())))
       return llvm::createStringError("cannot make the temporary folder '" +
-                                     path + "': " + code.message());
+                                     path + "': " + llvm::sys::StrError());
     return std::make_shared<TemporaryFolder>(path);
   }
 

@@ -118,6 +118,14 @@ static std::string describeRagged(const Weight &weight,
                  named.format.getElements());
 }
 
+static std::string listEncodable(const FormatRegistry &formats) {
+  SmallVector<StringRef> names;
+  for (const NamedFormat &named : formats.getFormats())
+    if (named.format.hasEncoder())
+      names.push_back(named.name);
+  return llvm::join(names, ", ");
+}
+
 static llvm::Expected<Rule> parseRule(StringRef text,
                                       const FormatRegistry &formats) {
   Rule rule;
@@ -131,7 +139,9 @@ static llvm::Expected<Rule> parseRule(StringRef text,
   }
   rule.format = formats.findName(text);
   if (!rule.format)
-    return createStringError(rule.flag + " names no format");
+    return createStringError(rule.flag +
+                             " names no format; those with an encoder are " +
+                             listEncodable(formats));
   if (!rule.format->format.hasEncoder())
     return createStringError(rule.flag + " names a format without an encoder; "
                                          "--replace takes encoded bytes");

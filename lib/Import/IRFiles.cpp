@@ -50,6 +50,8 @@ OwningOpRef<ModuleOp> bq::parseInput(MLIRContext *context, StringRef path) {
   StringRef text = (*buffer)->getBuffer();
   if (!isBytecode(**buffer) && nestsTooDeep(text))
     return refuse("it nests more than " + Twine(kMaxNesting) + " deep");
+  if (!isBytecode(**buffer) && (text.contains('\0') || path.ends_with(".json")))
+    return refuse("it is neither IR nor a checkpoint");
   // Some editors save a byte-order mark.
   if (text.consume_front("\xEF\xBB\xBF"))
     *buffer = llvm::MemoryBuffer::getMemBufferCopy(text, path);

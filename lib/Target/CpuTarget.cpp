@@ -87,7 +87,9 @@ static Expected<CpuTarget> getBuiltin(StringRef name) {
   return createStringError(
       "target '" + name +
       "' is not supported; the CPU targets are 'host', 'aarch64' and LLVM's "
-      "x86-64 and AArch64 CPU names, such as 'x86-64-v3' and 'neoverse-v2'");
+      "x86-64 and AArch64 CPU names, such as 'x86-64-v3' and 'neoverse-v2'. "
+      "Only a library can have several. It can instead be for 'reference' or "
+      "for one GPU, such as 'cuda:sm_90' or 'vulkan'");
 }
 
 using Addition = std::pair<std::string, CpuTarget::IsaFactory>;
@@ -125,7 +127,8 @@ static Error verifyNextLevel(ArrayRef<CpuTarget> levels,
     if (earlier.triple != next.triple)
       return refuse(earlier, "one library has one architecture");
     if (runsCodeOf(earlier, next))
-      return refuse(earlier, "it adds no extension; list the oldest first");
+      return refuse(earlier,
+                    "it adds no extension; list it sooner, or leave it out");
   }
   if (levels.empty() || runsCodeOf(next, levels.front()))
     return Error::success();

@@ -1,8 +1,10 @@
 //===- bq-import.cpp - Turns a checkpoint into IR -------------------------===//
 
 #include "bq/Compiler/CommandLine.h"
+#include "bq/Compiler/Compiler.h"
 #include "bq/Compiler/Diagnostics.h"
 #include "bq/Compiler/Input.h"
+#include "bq/Compiler/OutputFiles.h"
 #include "bq/Compiler/Registration.h"
 #include "bq/Import/ImportFlags.h"
 #include "bq/Transforms/Passes.h"
@@ -44,13 +46,16 @@ static OwningOpRef<ModuleOp> bindModule(MLIRContext *context,
   return module;
 }
 
-static LogicalResult writeOutput(MLIRContext *context,
-                                 function_ref<void(raw_ostream &)> print) {
-  return bq::report(context,
-                    llvm::writeToOutput(output, [&](raw_ostream &stream) {
-                      print(stream);
-                      return llvm::Error::success();
-                    }));
+/// `module` is null if the text is not IR.
+static LogicalResult writeOutput(MLIRContext *context, StringRef text,
+                                 ModuleOp module = nullptr) {
+  std::vector<std::string> inputs = bq::listInputFiles(checkpoint, importFlags);
+  if (module)
+    bq::addWeightFiles(module, inputs);
+  bq::OutputFiles files(std::move(inputs));
+  if (failed(bq::report(context, files.add(output, text))))
+    return failure();
+  return bq::report(context, files.commit());
 }
 
 static LogicalResult run(MLIRContext *context) {
@@ -68,15 +73,17 @@ static LogicalResult run(MLIRContext *context) {
         bq::describeCheckpoint(context, checkpoint, options);
     if (failed(table))
       return failure();
-    return writeOutput(context, [&](raw_ostream &stream) { stream << *table; });
+    return writeOutput(context, *table);
   }
   OwningOpRef<ModuleOp> module =
       bind.empty() ? bq::importCheckpoint(context, checkpoint, importFlags)
                    : bindModule(context, options);
   if (!module)
     return failure();
-  return writeOutput(context,
-                     [&](raw_ostream &stream) { module->print(stream); });
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module->print(stream);
+  return writeOutput(context, text, *module);
 }
 
 int main(int argc, char **argv) {

@@ -12,6 +12,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 namespace cl = llvm::cl;
@@ -58,7 +59,9 @@ static bool isNativeCode(StringRef path) {
                             magic);
 }
 
-static FailureOr<bq::Library> getLibrary(MLIRContext *context) {
+/// Adds to `sources` the files that the code comes from.
+static FailureOr<bq::Library> getLibrary(MLIRContext *context,
+                                         std::vector<std::string> &sources) {
   if (isNativeCode(program)) {
     if (target != "host")
       return bq::refuse(context)
@@ -73,6 +76,7 @@ static FailureOr<bq::Library> getLibrary(MLIRContext *context) {
                     /*prefersKernels=*/functionName != "logits");
   if (!module)
     return failure();
+  bq::addWeightFiles(*module, sources);
   bq::CompileOptions options;
   options.target = target;
   options.activations = importFlags.getActivationsForIR();
@@ -113,7 +117,8 @@ static llvm::Error execute(const bq::Library &library,
   return median.takeError();
 }
 
-static llvm::Error call(const bq::Library &library) {
+static llvm::Error call(const bq::Library &library,
+                        std::vector<std::string> sources) {
   llvm::Expected<const BQRTFunction *> function = library.lookup(functionName);
   if (!function)
     return llvm::createFileError(program, function.takeError());
@@ -124,7 +129,11 @@ static llvm::Error call(const bq::Library &library) {
     return invocation.takeError();
   if (llvm::Error error = execute(library, *invocation))
     return error;
-  std::vector<std::string> sources{program, weights};
+  SmallString<128> ownWeights;
+  (void)llvm::sys::fs::real_path(program, ownWeights);
+  llvm::sys::path::remove_filename(ownWeights);
+  llvm::sys::path::append(ownWeights, library.getTable().weightsName);
+  sources.insert(sources.end(), {weights, std::string(ownWeights)});
   llvm::append_range(sources, inputs);
   bq::OutputFiles files(std::move(sources));
   return invocation->saveResults(files, outputs);
@@ -138,8 +147,9 @@ int main(int argc, char **argv) {
   bq::registerAllDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   bq::OneLineDiagnosticHandler handler(&context);
-  FailureOr<bq::Library> library = getLibrary(&context);
-  if (failed(library) || failed(bq::report(&context, call(*library))))
+  std::vector<std::string> sources = bq::listInputFiles(program, importFlags);
+  FailureOr<bq::Library> library = getLibrary(&context, sources);
+  if (failed(library) || failed(bq::report(&context, call(*library, sources))))
     return EXIT_FAILURE;
   return EXIT_SUCCESS;
 }

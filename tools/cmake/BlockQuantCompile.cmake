@@ -9,17 +9,15 @@ function(blockquant_add_library name input)
     message(FATAL_ERROR "Unknown arguments: ${ARG_UNPARSED_ARGUMENTS}")
   endif()
   cmake_path(ABSOLUTE_PATH input NORMALIZE)
-  set(sources ${input})
-  if(IS_DIRECTORY ${input})
-    file(GLOB sources CONFIGURE_DEPENDS ${input}/*.json)
-  endif()
 
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/blockquant/${name})
   set(stem ${folder}/${name})
   file(MAKE_DIRECTORY ${folder})
-  add_custom_command(OUTPUT ${stem}.o ${stem}.h
+  add_custom_command(OUTPUT ${stem}.o ${stem}.h ${stem}.weights
     COMMAND BlockQuant::bq-compile ${input} ${ARG_OPTIONS} -o ${stem}.o --depfile=${stem}.d
-    DEPENDS BlockQuant::bq-compile ${sources} ${ARG_DEPENDS}
+    # A module without weights gets an empty file, so that the build settles.
+    COMMAND ${CMAKE_COMMAND} -E touch ${stem}.weights
+    DEPENDS BlockQuant::bq-compile ${ARG_DEPENDS}
     DEPFILE ${stem}.d
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     COMMENT "Compiling ${name} with BlockQuant"
@@ -41,6 +39,6 @@ function(blockquant_add_library name input)
   endif()
   if(ARG_DESTINATION)
     install(TARGETS ${name} LIBRARY DESTINATION ${ARG_DESTINATION})
-    install(FILES ${stem}.weights DESTINATION ${ARG_DESTINATION} OPTIONAL)
+    install(FILES ${stem}.weights DESTINATION ${ARG_DESTINATION})
   endif()
 endfunction()

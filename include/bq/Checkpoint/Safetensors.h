@@ -54,6 +54,9 @@ struct SafetensorsModel {
   /// Takes a file, an index, a folder, or a model's folder in a hub cache.
   static llvm::Expected<SafetensorsModel> open(llvm::StringRef path);
 
+  /// Its shards, and the configs and indexes beside them.
+  std::vector<std::string> listFiles() const;
+
   /// Where the config files are, if there are any.
   std::string folder;
   std::vector<SafetensorsFile> files;

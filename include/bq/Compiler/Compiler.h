@@ -47,6 +47,9 @@ struct CompileOptions {
       showProgress = [](StringRef, std::optional<double>) {};
 };
 
+/// Adds the files that the module's weights are in.
+void addWeightFiles(ModuleOp module, std::vector<std::string> &files);
+
 /// Writes `outputPath`, and beside a binary its `.h` and `.weights` files.
 LogicalResult compile(OwningOpRef<ModuleOp> module, StringRef outputPath,
                       const CompileOptions &options);

@@ -20,6 +20,10 @@ OwningOpRef<ModuleOp> readInput(MLIRContext *context, StringRef path,
                                 const ImportFlags &flags,
                                 bool prefersKernels = false);
 
+/// The files that reading `path` reads, which no output may replace.
+std::vector<std::string> listInputFiles(StringRef path,
+                                        const ImportFlags &flags);
+
 /// Refuses the flags that a compiled library cannot obey.
 LogicalResult verifyNoImportFlags(MLIRContext *context, StringRef path,
                                   const ImportFlags &flags);

@@ -76,6 +76,10 @@ private:
   std::unique_ptr<BQRTContext, void (*)(BQRTContext *)> context;
 };
 
+/// The message for a name that is none of `names`.
+std::string describeMissingFunction(llvm::StringRef name,
+                                    llvm::ArrayRef<llvm::StringRef> names);
+
 } // namespace mlir::bq
 
 #endif // BQ_COMPILER_LIBRARY_H
