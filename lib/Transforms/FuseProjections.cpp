@@ -36,9 +36,11 @@ static void fuse(MutableArrayRef<MatmulOp> matmuls, OpOrder &order) {
   MatmulOp first = matmuls.front();
   SmallVector<Value> weights = llvm::map_to_vector(
       matmuls, [](MatmulOp matmul) -> Value { return matmul.getWeights(); });
-  // Together, they may be past the limit on a tensor's size.
-  if (SmallVector<Type> types; failed(ConcatOp::inferReturnTypes(
-          first.getContext(), std::nullopt, weights, {}, nullptr, {}, types)))
+  int64_t totalRows = 0;
+  for (MatmulOp matmul : matmuls)
+    totalRows += matmul.getWeights().getType().getRows();
+  if (!QuantizedType::isValidShape(totalRows,
+                                   first.getWeights().getType().getColumns()))
     return;
   for (Value each : weights)
     moveAbove(each, first, order);

@@ -78,7 +78,7 @@ class Options(ImportTest):
     def test_unwritable_output(self):
         self.assertEqual(
             self.refusal("bq-import", self.checkpoint("w"), "--kernels", "-o", "no/k"),
-            "error: 'no/k': No such file or directory",
+            "error: cannot write 'no/k': No such file or directory",
         )
 
     def test_refusal_keeps_an_earlier_output(self):

@@ -82,6 +82,8 @@ clang = [
     "-",
     "-w",
     "-march=native",
+    # Without optimization, LLVM 22 encodes some moves of xmm16 and up wrongly.
+    "-mno-avx512f",
     "-fPIC",
     "-shared",
     "-fuse-ld=lld",

@@ -40,7 +40,7 @@ static LogicalResult addMatrixType(std::optional<Location> location,
                                    SmallVectorImpl<Type> &types) {
   MLIRContext *context = format.getContext();
   types.push_back(QuantizedType::getChecked(
-      [&] { return location ? emitError(*location) : InFlightDiagnostic(); },
+      [&] { return emitError(location.value_or(UnknownLoc::get(context))); },
       context, rows, columns, format, /*packed=*/false));
   return success(bool(types.back()));
 }

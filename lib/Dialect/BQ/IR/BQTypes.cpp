@@ -43,12 +43,16 @@ QuantizedType QuantizedType::withFormat(FormatAttr format) const {
              getExperts());
 }
 
+bool QuantizedType::isValidShape(int64_t rows, int64_t columns) {
+  return std::min(rows, columns) >= 1 && std::max(rows, columns) <= INT32_MAX &&
+         rows * columns <= int64_t(1) << 40;
+}
+
 LogicalResult
 QuantizedType::verify(function_ref<InFlightDiagnostic()> emitError,
                       int64_t rows, int64_t columns, FormatAttr format, bool,
                       int64_t) {
-  if (std::min(rows, columns) < 1 || std::max(rows, columns) > INT32_MAX ||
-      rows * columns > int64_t(1) << 40) // (C1)
+  if (!isValidShape(rows, columns)) // (C1)
     return emitError() << "a tensor has 1 to 2^31 - 1 rows and columns and at "
                           "most 2^40 elements, but this one has "
                        << rows << " rows of " << columns;

@@ -35,6 +35,7 @@ def BQ_QuantizedType : TypeDef<BQ_Dialect, "Quantized"> {
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    static bool isValidShape(int64_t rows, int64_t columns);
     SmallVector<int64_t, 3> getShape() const;
     int64_t getMatrices() const { return std::max<int64_t>(getExperts(), 1); }
     int64_t getMatrixRows() const { return getRows() / getMatrices(); }
