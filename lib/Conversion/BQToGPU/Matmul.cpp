@@ -231,7 +231,7 @@ Registers Kernel::sweep(Val first, Visitor visit) const {
   Registers last = b.loop(
       first, end, plan.depthTeams, initial, [&](Val chunk, Registers carried) {
         Registers next = fetch(chunk + plan.depthTeams);
-        Registers sums(ArrayRef(carried).take_front(count));
+        Registers sums(carried.begin(), carried.begin() + count);
         visit(chunk, ArrayRef(carried).drop_front(count), sums);
         sums.append(next);
         return sums;
