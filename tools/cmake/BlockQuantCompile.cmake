@@ -24,9 +24,10 @@ function(blockquant_add_library name input)
     VERBATIM)
 
   add_library(${name} SHARED ${stem}.o ${stem}.h)
-  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
-  list(FILTER languages INCLUDE REGEX "^C(XX)?$")
-  list(GET languages 0 language)
+  set(language CXX)
+  if(CMAKE_C_COMPILER_LOADED)
+    set(language C)
+  endif()
   # The library looks for its weights beside itself. A generator expression
   # keeps multi-configuration generators from adding a folder.
   set_target_properties(${name} PROPERTIES
