@@ -34,10 +34,18 @@ void bq::storeSlots(const PackedLayout &layout, bool inHeader, Bytes place,
         .storeWords(word, container.second);
 }
 
+/// NVIDIA's conversion makes every NaN 0x7FFF, which is not what ggml stores.
+static Val encodeF16(Val x) {
+  Emitter &b = x.getEmitter();
+  Val quietNaN = (x.as(b.i32) >> 16 & 0x8000) + 0x7E00;
+  return select(isEqual(x, x), x.to(b.getF16Type()).as(b.i16).to(b.i32),
+                quietNaN);
+}
+
 Registers bq::transcodeOnGpu(const GpuIsa &isa, const Transcoding &transcoding,
                              ArrayRef<Val> source) {
   return transcodeWords(transcoding, source, [&](Type type, Val x) {
-    return isa.encodeByteFloat(type, x);
+    return type.isF16() ? encodeF16(x) : isa.encodeByteFloat(type, x);
   });
 }
 
